@@ -1,0 +1,196 @@
+"""Sets from the variables of a MATLAB or NumPy file: which variable, and which axis is which."""
+
+import re
+from collections.abc import Sequence
+from fnmatch import fnmatchcase
+from pathlib import Path
+
+import numpy as np
+
+from evosub.files.columns import (
+    LABEL_NAMES,
+    SET_NAMES,
+    as_labels,
+    as_text,
+    find,
+    fold,
+    group_rows,
+)
+from evosub.files.data import SetData
+from evosub.files.errors import listing, reading
+from evosub.files.options import Options, flag
+from evosub.files.variables import Variable, matlab_variables, numpy_variables
+
+_ORDER = "csvfhwr"
+_DATA_WORDS = "x|data|images|sets|features"
+
+
+def read_arrays(path: Path, options: Options) -> SetData:
+    """Read a .mat, .npz or .npy file."""
+    is_matlab = path.suffix.lower() == ".mat"
+    variables = (matlab_variables if is_matlab else numpy_variables)(path, options)
+    key, value = _choose(variables, options.key)
+    labels = _beside(variables, key, options.label_key, (*LABEL_NAMES, "y"), "label_key")
+    ids = _beside(variables, key, options.set_key, (*SET_NAMES, "name", "names"), "set_key")
+    with reading(key):
+        label_text = labels[0] if labels and not options.unlabelled else None
+        count = next((len(column) for column in labels + ids), None)
+        if isinstance(value, list):
+            sets, classes = _from_cells(value, is_matlab, options)
+        else:
+            axes = options.axes or _array_axes(value.shape, is_matlab, count, ids, options)
+            array = _arrange(value, axes, "csv")
+            n_classes, n_sets, n_vectors = array.shape[:3]
+            if n_classes == n_sets == 1 and count == n_vectors:
+                _check_lengths(labels + ids, n_vectors, "vectors")
+                return group_rows(array[0, 0], ids, label_text, key)
+            sets = [one for of_class in array for one in of_class]
+            classes = np.repeat(np.arange(n_classes), n_sets) if "c" in axes.lower() else None
+        if classes is not None and label_text is None:
+            label_text = (classes + is_matlab).astype(str)
+        elif classes is not None and label_text is not None and len(label_text) == classes[-1] + 1:
+            label_text = label_text[classes]
+        _check_lengths(ids if label_text is None else [label_text, *ids], len(sets), "sets")
+    stem = key.partition(".")[0]
+    numbered = [f"{stem}({i + 1})" if is_matlab else f"{stem}[{i}]" for i in range(len(sets))]
+    names = ["/".join(parts) for parts in zip(*ids)] or numbered
+    return SetData(sets, None if label_text is None else as_labels(label_text), names)
+
+
+def _holds_vectors(value: Variable) -> bool:
+    if isinstance(value, list):
+        return any(isinstance(cell, list) or cell.dtype.kind in "biuf" for cell in value)
+    return value.dtype.kind in "biuf" and value.size > max(value.shape, default=1)
+
+
+def _choose(variables: dict[str, Variable], key: str | None) -> tuple[str, Variable]:
+    """Return the variable with the vectors, and its name."""
+    if key is not None and key in variables:
+        return key, variables[key]
+    found = [name for name, value in variables.items() if _holds_vectors(value)]
+    if key is not None and "*" in key:
+        if cells := [variables[name] for name in found if fnmatchcase(name, key)]:
+            return key, cells
+    found = [name for name in found if key is None or name.startswith(f"{key}.")]
+    if len(found) == 1:
+        return found[0], variables[found[0]]
+    shapes = (
+        f"{name} ({f'{len(value)} cells' if isinstance(value, list) else _x(value.shape)})"
+        for name, value in variables.items()
+        if name in found or not found
+    )
+    missing = f"has no sets in {key!r}, but " if key and not found else ""
+    raise ValueError(f"{missing}holds {listing(shapes)}; choose one with {flag('key')}")
+
+
+def _beside(
+    variables: dict[str, Variable], key: str, given: str | Sequence[str], usual: tuple, option: str
+) -> list[np.ndarray]:
+    """Find the labels or set names of a variable: ``y_train`` for ``X_train``, and so on."""
+    scope, dot, own = key.rpartition(".")
+    vectors = {n: v for n, v in variables.items() if n != key and not _holds_vectors(v)}
+    near = {n.removeprefix(scope + dot): v for n, v in vectors.items() if n.startswith(scope + dot)}
+    affix = re.sub(f"^({_DATA_WORDS})|({_DATA_WORDS})$", "", fold(own), count=1)
+    names = [affix + word for word in usual] + [word + affix for word in usual]
+    if not {fold(name) for name in near}.intersection(names):
+        # A bare "labels" may belong to another variable, unless this is the only one.
+        rivals = [n for n in variables if n.startswith(scope + dot) and n not in vectors]
+        names = list(usual) if len(rivals) == 1 or "*" in key else []
+    if isinstance(given, str):
+        near = variables | near
+    found = find(near, given, names, option)
+    for name in found:
+        if isinstance(near[name], list) or _holds_vectors(near[name]):
+            raise ValueError(f"{name} must hold one number or text per set or per vector")
+    return [as_text(np.ravel(near[name]), name) for name in found]
+
+
+def _check_lengths(columns: list[np.ndarray], count: int, what: str) -> None:
+    for column in columns:
+        if len(column) != count:
+            raise ValueError(
+                f"found {len(column)} labels or set names for {count} {what}; check "
+                f"{flag('axes')}, {flag('label_key')} and {flag('set_key')}"
+            )
+
+
+def _from_cells(cells: list, is_matlab: bool, options: Options) -> tuple[list, np.ndarray | None]:
+    """Return the set in each cell, and its class if cells of cells or the axes give one."""
+    axes = (options.axes or "").lower()
+    nested = [cell if isinstance(cell, list) else [cell] for cell in cells]
+    has_classes = "c" in axes or any(isinstance(cell, list) for cell in cells)
+    classes = np.repeat(np.arange(len(cells)), [len(of_class) for of_class in nested])
+    arrays = [array for of_class in nested for array in of_class]
+    for number, array in enumerate(arrays, 1):
+        if isinstance(array, list) or not array.size:
+            raise ValueError(f"set {number} is empty, or is not a numeric array")
+    if not axes and max(array.ndim for array in arrays) > 2:
+        axes = "hwv" if is_matlab else "vhw"
+    axes = re.sub("[cs]", "", axes) or _matrix_axes([a.shape for a in arrays], is_matlab, options)
+    if is_matlab:  # it drops trailing axes of length 1
+        arrays = [a.reshape(a.shape + (1,) * (len(axes) - a.ndim)) for a in arrays]
+    return [_arrange(array, axes, "v") for array in arrays], classes if has_classes else None
+
+
+def _matrix_axes(shapes: list[tuple], is_matlab: bool, options: Options) -> str:
+    """Tell whether the vectors of these matrices are their rows or their columns."""
+    if not is_matlab:
+        return "vf"
+    rows, columns = ({shape[axis] for shape in shapes} for axis in (0, 1))
+    if (rows == {options.vector_length}) != (columns == {options.vector_length}):
+        return "fv" if rows == {options.vector_length} else "vf"
+    if len(rows) > 1 and len(columns) == 1:
+        return "vf"
+    if len(columns) > 1 or min(rows) > max(columns):
+        return "fv"
+    raise _ambiguous(shapes[0], "fv if each column is a vector, vf if each row is")
+
+
+def _array_axes(
+    shape: tuple, is_matlab: bool, count: int | None, ids: list, options: Options
+) -> str:
+    """Return the one likely reading of an array. ``count`` is the number of labels or names."""
+    if len(shape) == 2:
+        if is_matlab and shape.count(count) == 1:
+            return "vf" if shape[0] == count else "fv"
+        return _matrix_axes([shape], is_matlab, options)
+    if is_matlab:
+        is_tall = len(shape) == 3 and (shape[0] > shape[1] or shape[0] == options.vector_length)
+        if is_tall and count in (None, shape[2]) and list(shape[:2]) != options.size:
+            return "fvs" if count else "fvc"
+        raise _ambiguous(shape, "fvc for features x vectors x classes, hwvs for sets of images")
+    if len(shape) == 3:
+        if shape[2] == options.vector_length:
+            return "svf"
+        if options.size or any(len(set(column)) < len(column) for column in ids):
+            return "vhw"
+        if count and shape[1] != shape[2]:
+            return "svf"
+    elif len(shape) in (4, 5) and shape[-1] > 4:
+        return "csvhw"[-len(shape) :]
+    raise _ambiguous(shape, "svf for sets of vectors, vhw for images, svhwr for colour sets")
+
+
+def _ambiguous(shape: tuple, examples: str) -> ValueError:
+    return ValueError(f"cannot tell the axes of {_x(shape)}; give {flag('axes')}: {examples}")
+
+
+def _x(shape: tuple) -> str:
+    return "x".join(map(str, shape)) or "one value"
+
+
+def _arrange(array: np.ndarray, axes: str, leading: str) -> np.ndarray:
+    """Put the axes in the standard order, with every one of ``leading`` present."""
+    axes = axes.lower()
+    ordered = "".join(letter for letter in _ORDER if letter in axes)
+    if not (len(axes) == len(ordered) == array.ndim and re.fullmatch("c?s?v?(f|hwr?)", ordered)):
+        raise ValueError(
+            f"{flag('axes')} {axes!r} does not describe {_x(array.shape)}: give each axis its own "
+            "letter from c, s, v, and either f or h, w and perhaps r"
+        )
+    if array.dtype.kind not in "biuf":
+        raise ValueError(f"holds {array.dtype} values, not real numbers")
+    array = array.transpose([axes.index(letter) for letter in ordered])
+    if "r" in axes and array.shape[-1] != 3:
+        raise ValueError(f"the axis r has length {array.shape[-1]}, not 3")
+    return np.expand_dims(array, [i for i, letter in enumerate(leading) if letter not in axes])

@@ -1,0 +1,32 @@
+"""What every reader returns."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class SetData:
+    """Sets with their labels and names.
+
+    Attributes
+    ----------
+    sets : list of ndarray
+        Each of shape (n_vectors, n_features) or (n_images, height, width).
+    labels : ndarray of shape (n_sets,), or None
+        None if the data is unlabelled.
+    names : list of str
+        Where each set came from.
+    preprocessing : dict
+        Keywords for ``load_sets`` that make other files come out as these did. Fit for JSON.
+    """
+
+    sets: list[np.ndarray]
+    labels: np.ndarray | None
+    names: list[str]
+    preprocessing: dict[str, Any] = field(default_factory=dict)
+
+    def __repr__(self) -> str:
+        classes = "no labels" if self.labels is None else f"{len(set(self.labels))} classes"
+        return f"<SetData: {len(self.sets)} sets, {classes}, {self.preprocessing}>"

@@ -1,0 +1,25 @@
+"""One-line errors that say where the trouble is."""
+
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+
+
+@contextmanager
+def reading(what: object) -> Iterator[None]:
+    """Put ``what`` before the message of any failure.
+
+    Decoders raise almost any type on a damaged file, so all but OSError become ValueError.
+    """
+    try:
+        yield
+    except Exception as error:
+        reason = " ".join(str(getattr(error, "strerror", None) or error).split())
+        kind = OSError if isinstance(error, OSError) else ValueError
+        raise kind(f"{what}: {reason or type(error).__name__}") from error
+
+
+def listing(items: Iterable[object], most: int = 8) -> str:
+    """Join the first few items for a message."""
+    words = [str(item) for item in items]
+    rest = f" and {len(words) - most} more" if len(words) > most else ""
+    return ", ".join(words[:most]) + rest or "nothing"

@@ -1,0 +1,203 @@
+"""Sets of images and videos, told apart by their folders or file names."""
+
+import io
+import math
+import os
+import re
+import warnings
+from collections import deque
+from collections.abc import Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+from PIL import Image
+
+from evosub.files import images
+from evosub.files.data import SetData
+from evosub.files.errors import listing, reading
+from evosub.files.options import Options, flag
+from evosub.files.trees import Member, open_tree
+
+COIL_NAME = r"^(obj\d+)__\d+\."
+MAX_IMAGE_BYTES = 10**9
+_MASK_FOLDERS = {"maps", "masks"}
+_SPLIT_FOLDERS = {"train", "training", "test", "testing", "val", "valid", "validation"}
+_THREADED_BYTES = 30_000  # a smaller file decodes faster than it is handed to a thread
+_N_THREADS = min(4, os.cpu_count() or 1)
+
+Groups = dict[tuple[str, str | None], list[Member]]  # each set's files, by its name and label
+
+
+def read_folder(path: Path, options: Options) -> SetData:
+    """Read a folder, an archive, or one image or video."""
+    with open_tree(path, options) as members:
+        members = _views(members, options.key)
+        places = _places(members, options.key, is_folder=path.is_dir())
+        return read_groups(_group(places, path.resolve().name, options), options)
+
+
+def _views(members: list[Member], key: str | None) -> list[Member]:
+    """Keep the images and videos, but not a folder of masks that lies among its views."""
+    members = [m for m in members if m.suffix in images.IMAGES or m.suffix in images.VIDEOS]
+    folders = {m.parts[:-1] for m in members}
+    masks = {f for f in folders if f and f[-1].lower() in _MASK_FOLDERS and f[:-1] in folders}
+    members = [m for m in members if m.parts[:-1] not in masks]
+    if not members:
+        raise ValueError("holds no images or videos")
+    if key is not None and not (members := [m for m in members if key in m.parts[:-1]]):
+        raise ValueError(f"has no subfolder {key!r} with images or videos for {flag('key')}")
+    return members
+
+
+def _places(members: list[Member], key: str | None, is_folder: bool) -> dict[Member, tuple]:
+    """Give each file the folders above it, without those that only wrap the data."""
+    folders = [m.parts[:-1] for m in members]
+    n_wrappers = len(os.path.commonprefix(folders))
+    if key is not None:
+        if key not in folders[0][:n_wrappers]:
+            raise ValueError(f"has several subfolders named {key!r}; give the path of one")
+        n_wrappers = folders[0].index(key) + 1
+    elif is_folder:
+        n_wrappers = min(n_wrappers, max(0, max(map(len, folders)) - 2))
+    places = {member: folder[n_wrappers:] for member, folder in zip(members, folders)}
+    tops = {place[0] for place in places.values() if place}
+    if len(tops) > 1 and {top.lower() for top in tops} <= _SPLIT_FOLDERS:
+        raise ValueError(f"holds the parts {listing(sorted(tops))}; choose one with {flag('key')}")
+    return places
+
+
+def _group(places: dict[Member, tuple], root: str, options: Options) -> Groups:
+    pattern = options.pattern
+    is_flat = len(set(places.values())) == 1 and len(places) > 1
+    if not pattern and is_flat and any(re.search(COIL_NAME, m.parts[-1]) for m in places):
+        pattern = COIL_NAME
+    if not pattern:
+        _check_depths(places)
+    groups: Groups = {}
+    for member, place in places.items():
+        label = place[0] if place else None
+        if pattern:
+            label, set_name = _match(pattern, member)
+            place = (*(() if is_flat else place), label, set_name)
+        if member.suffix in images.VIDEOS:
+            place = (*places[member], member.parts[-1])
+        groups.setdefault(("/".join(filter(None, place)) or root, label), []).append(member)
+    return groups
+
+
+def _check_depths(places: dict[Member, tuple]) -> None:
+    depths = {len(p): m.name for m, p in places.items() if m.suffix in images.IMAGES}
+    is_labelled = {bool(place): member.name for member, place in places.items()}
+    for examples in (depths, is_labelled):
+        if len(examples) > 1:
+            raise ValueError(
+                f"files lie at different depths ({listing(examples.values())}); move the odd "
+                f"ones, or leave them out with {flag('ignore')}"
+            )
+    if depths and max(depths) > 2:
+        raise ValueError(
+            f"{depths[max(depths)]} lies deeper than class/set/image; choose a subfolder with "
+            f"{flag('key')}"
+        )
+
+
+def _match(pattern: str, member: Member) -> tuple[str, str | None]:
+    """Return the label and the set that a file's name states."""
+    with reading(flag("pattern")):
+        match = re.search(pattern, member.parts[-1])
+    if not match:
+        raise ValueError(
+            f"{member.name} does not match {pattern}; change {flag('pattern')} or leave the file "
+            f"out with {flag('ignore')}"
+        )
+    named = match.groupdict()
+    unnamed = [g for i, g in enumerate(match.groups(), 1) if i not in match.re.groupindex.values()]
+    if not (label := named.get("label") or next(iter(unnamed), None)):
+        raise ValueError(f"{flag('pattern')} needs a (group) around the label in {member.name}")
+    return label, named.get("set")
+
+
+def read_groups(groups: Groups, options: Options) -> SetData:
+    """Decode the files of each set."""
+    members = [member for files in groups.values() for member in files]
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", Image.DecompressionBombWarning)  # MAX_PIXELS decides
+        if options.size is None:
+            options = replace(options, size=_sample_size(members))
+        options.check_memory(len(members) * math.prod(options.size) * (3 if options.colour else 1))
+        decoded, n_bytes = {}, 0
+        for member, frames in _decode_all(members, options):
+            decoded[member] = frames
+            n_bytes += len(frames) * frames[0].nbytes
+            options.check_memory(n_bytes)
+    sets = [np.stack([f for m in files for f in decoded.pop(m)]) for files in groups.values()]
+    labels = [label for _, label in groups]
+    return SetData(
+        sets,
+        None if None in labels else np.array(labels),
+        [name for name, _ in groups],
+        images.image_preprocessing(options),
+    )
+
+
+def _sample_size(members: list[Member]) -> list[int]:
+    """Choose the size from a few files spread over the whole."""
+    shapes = []
+    for member in _as_stored(members[:: math.ceil(len(members) / 9)]):
+        for frame in _frames(member, None, Options()):
+            shapes.append(frame.size[::-1])
+            break
+    return images.default_size(shapes)
+
+
+def _as_stored(members: Iterable[Member]) -> list[Member]:
+    return sorted(members, key=lambda member: member.position)
+
+
+def _content(member: Member) -> bytes:
+    with reading(member.name), member.open() as file:
+        chunks = []
+        while chunk := file.read(10**6):
+            chunks.append(chunk)
+            if len(chunks) * 10**6 > MAX_IMAGE_BYTES:
+                raise ValueError(f"over the limit of {MAX_IMAGE_BYTES / 1e9:g} GB for an image")
+    return b"".join(chunks)
+
+
+def _frames(member: Member, content: bytes | None, options: Options) -> Iterator[Image.Image]:
+    with reading(member.name), member.open() if content is None else io.BytesIO(content) as file:
+        if member.suffix in images.VIDEOS:
+            frames = images.video_frames(file, options.frame_step)
+        else:
+            frames = images.image_frames(file, options.size)
+        if (first := next(frames, None)) is None:
+            raise ValueError("holds no frames")
+        yield first
+        yield from frames
+
+
+def _decode(member: Member, content: bytes | None, options: Options) -> list[np.ndarray]:
+    frames = []
+    for frame in _frames(member, content, options):
+        frames.append(images.pixels(frame, options))
+        options.check_memory(len(frames) * frames[0].nbytes)
+    return frames
+
+
+def _decode_all(members: list[Member], options: Options) -> Iterator[tuple[Member, list]]:
+    """Read the files in this thread, and decode a few large images at a time in others."""
+    pending: deque[tuple[Member, Future]] = deque()
+    with ThreadPoolExecutor(_N_THREADS) as pool:
+        for member in _as_stored(members):
+            content = None if member.suffix in images.VIDEOS else _content(member)
+            if content is None or len(content) < _THREADED_BYTES:
+                yield member, _decode(member, content, options)
+            else:
+                pending.append((member, pool.submit(_decode, member, content, options)))
+            if len(pending) > _N_THREADS:
+                oldest, job = pending.popleft()
+                yield oldest, job.result()
+        for member, job in pending:
+            yield member, job.result()

@@ -1,0 +1,145 @@
+"""Sets from a table with a row per vector."""
+
+import re
+from collections import Counter
+from dataclasses import replace
+from fnmatch import fnmatchcase
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from evosub.files.columns import LABEL_NAMES, SET_NAMES, as_text, find, fold, group_rows
+from evosub.files.data import SetData
+from evosub.files.delimited import Delimited
+from evosub.files.errors import listing
+from evosub.files.options import Options, flag
+
+_BOOKKEEPING = re.compile(r"id|index|row|(frame|view)(id|no|number)?|time(stamp)?|split|fold")
+_LIKE_THOUSANDS = r"[-+]?[1-9]\d{0,2}[.,]\d{3}"
+
+
+def read_table(path: Path, options: Options) -> SetData:
+    """Read a CSV, TSV or Parquet file."""
+    options.check_memory(path.stat().st_size)
+    is_parquet = path.suffix.lower() in (".parquet", ".pq")
+    if is_parquet:
+        frame = _read_parquet(path, options)
+        header = list(frame.columns)
+    else:
+        table = Delimited(path, options)
+        header = table.header
+    id_columns, label_columns, features = _roles(header, options)
+    if not is_parquet:
+        # Where commas may be the decimal mark, 1.234 may be over a thousand: look at the text.
+        is_plain = table.separator != ";" or re.search(r"\b0\.\d|\.\d{4}", table.text)
+        is_plain = is_plain and options.decimal != ","
+        frame = table.rows(id_columns + label_columns + ([] if is_plain else features))
+    if frame.empty:
+        raise ValueError("has no rows below its header")
+    # Only the first column may go without a name: pandas and R write the row numbers there.
+    unnamed = [i for i, name in enumerate(header) if i and not name]
+    if not options.features and frame.iloc[:, unnamed].notna().any(axis=None):
+        raise ValueError(
+            f"row {frame.iloc[:, unnamed].first_valid_index()} has a cell with no header"
+        )
+    ids = [_text(frame[name]) for name in id_columns]
+    labels = _text(frame[label_columns[0]]) if label_columns and not options.unlabelled else None
+    data = group_rows(_numbers(frame[features], options), ids, labels, path.name)
+    roles = {"set_key": ["/".join(id_columns)] if ids else [], "label_key": label_columns}
+    return replace(data, preprocessing={"features": features, **roles})
+
+
+def _read_parquet(path: Path, options: Options) -> pd.DataFrame:
+    try:
+        from pyarrow import parquet
+    except ImportError:
+        raise ValueError("reading Parquet needs PyArrow: pip install pyarrow") from None
+    with parquet.ParquetFile(path) as file:
+        options.check_memory(8 * file.metadata.num_rows * file.metadata.num_columns)
+        frame = file.read().to_pandas(ignore_metadata=True)
+    frame.index += 1
+    return frame.drop(columns="__index_level_0__", errors="ignore")
+
+
+def _roles(header: list[str], options: Options) -> tuple[list[str], list[str], list[str]]:
+    """Return the columns with the set names, the labels and the features."""
+    globs = [fold(glob) for glob in options.ignore]
+    names = [n for n in header if n and not any(fnmatchcase(fold(n), glob) for glob in globs)]
+    if repeated := [name for name, count in Counter(names).items() if count > 1]:
+        raise ValueError(f"has several columns named {listing(repeated)}")
+    features = _named_features(names, options)
+    rest = [name for name in names if name not in features]
+    labels = find(rest, options.label_key, LABEL_NAMES, "label_key")
+    if not labels and "x" not in map(fold, names):  # beside an x, a y is a coordinate
+        labels = find(rest, (), ["y"], "label_key")
+    ids = find(rest, options.set_key, SET_NAMES, "set_key")
+    rest = [name for name in rest if name not in ids + labels]
+    if rest and not ids and not options.set_size:
+        raise ValueError(
+            f"none of the columns {listing(rest)} is known to name the sets; give "
+            f"{flag('set_key')}, which may be the label column, or {flag('set_size')}"
+        )
+    if not features and (odd := [name for name in rest if _BOOKKEEPING.fullmatch(fold(name))]):
+        raise ValueError(
+            f"the column {listing(odd)} may not be a feature; leave it out with {flag('ignore')} "
+            f"or list the {flag('features')}"
+        )
+    if not (features or rest):
+        raise ValueError("has no feature columns")
+    return ids, labels, list(features) or rest
+
+
+def _named_features(names: list[str], options: Options) -> dict[str, None]:
+    """Return the columns that the option ``features`` selects, in its order."""
+    spellings = {fold(name): name for name in names} | {name: name for name in names}
+    features: dict[str, None] = {}
+    for wanted in options.features:
+        exact = spellings.get(wanted) or spellings.get(fold(wanted))
+        found = [exact] if exact else [n for n in names if fnmatchcase(fold(n), fold(wanted))]
+        if not found:
+            raise ValueError(
+                f"has no column {wanted!r} of the {flag('features')}, only {listing(names)}"
+            )
+        features |= dict.fromkeys(found)
+    return features
+
+
+def _text(column: pd.Series) -> np.ndarray:
+    if column.isna().any():
+        raise ValueError(f"row {column.isna().idxmax()} has nothing in the column {column.name!r}")
+    return as_text(column.to_numpy(), f"the column {column.name!r}")
+
+
+def _numbers(frame: pd.DataFrame, options: Options) -> np.ndarray:
+    """Return the cells as floats. Only columns that the parser left as text take the slow way."""
+    is_text = np.array([dtype.kind not in "biuf" for dtype in frame.dtypes])
+    values = np.empty(frame.shape)
+    values[:, ~is_text] = frame.loc[:, ~is_text].to_numpy(dtype=float)
+    if is_text.any():
+        cells = pd.Series(frame.loc[:, is_text].to_numpy().ravel()).astype(str)
+        cells = cells.str.strip().str.replace("\N{MINUS SIGN}", "-")
+        if (options.decimal or _decimal_mark(cells)) == ",":
+            cells = cells.str.replace(".", "?").str.replace(",", ".")
+        is_number = cells.str.fullmatch(r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?", na=False)
+        values[:, is_text] = cells.where(is_number).astype(float).to_numpy().reshape(len(frame), -1)
+    if not np.isfinite(values).all():
+        row, column = np.argwhere(~np.isfinite(values))[0]
+        cell = frame.iat[row, column]
+        raise ValueError(
+            f"row {frame.index[row]} has {'nothing' if pd.isna(cell) else repr(str(cell))} in the "
+            f"column {frame.columns[column]!r}, where a plain number belongs; correct it, or "
+            f"leave the column out with {flag('ignore')}"
+        )
+    return values
+
+
+def _decimal_mark(cells: pd.Series) -> str:
+    marked = cells[cells.str.fullmatch(r"[-+]?\d*[.,]\d+([eE][-+]?\d+)?", na=False)]
+    clear = marked[~marked.str.fullmatch(_LIKE_THOUSANDS)]
+    if clear.empty and not marked.empty:
+        raise ValueError(
+            f"{marked.iloc[0]} may be a fraction or over a thousand; give {flag('decimal')}, or "
+            "save the file without thousands separators"
+        )
+    return "," if clear.str.contains(",").mean() > 0.5 else "."
