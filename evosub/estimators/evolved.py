@@ -1,0 +1,239 @@
+"""The classifier whose discriminative space is evolved."""
+
+from collections.abc import Iterable, Sequence
+from contextlib import ExitStack
+from numbers import Integral, Real
+from typing import Any, Self
+
+import numpy as np
+from sklearn.utils import check_scalar
+from tqdm.auto import tqdm
+
+from evosub.estimators.base import NearestSubspaceClassifier
+from evosub.fingerprints import describe, digest
+from evosub.geometry.sets import Array, check_sets
+from evosub.parallel import one_blas_thread
+from evosub.search.checkpoint import checkpointing
+from evosub.search.evaluator import Evaluator
+from evosub.search.loop import Callback, Search
+from evosub.search.parts import Part
+from evosub.storage import PathLike
+
+PAPER = {
+    "seeds": ("omsm", "gds"),
+    "fitness": "fisher",
+    "initializer": "truncate-concatenate",
+    "selection": "rank",
+    "crossover": "one-point",
+    "mutation": None,
+    "population_size": 200,
+    "n_generations": 200,
+    "survival_rate": 0.1,
+    "crossover_rate": 0.5,
+    "committee": 1,
+    "n_components": None,
+    "similarity": "cos2",
+}
+# These do not steer the search, so they may change when it resumes.
+FREE = {
+    "n_generations",
+    "committee",
+    "threshold",
+    "reject_label",
+    "callbacks",
+    "checkpoint",
+    "n_jobs",
+    "verbose",
+}
+
+
+class EvolvedSubspaceClassifier(NearestSubspaceClassifier):
+    """The nearest-subspace rule in discriminative spaces that a genetic algorithm finds.
+
+    Parameters
+    ----------
+    seeds : sequence or dict of seeds
+        The spaces that individuals take their directions from.
+    fitness, initializer, selection, crossover, mutation
+        Each, like a seed, is a registered name, an object or a function. The last two may be None.
+    population_size, n_generations : int
+        The first population is generation 0.
+    survival_rate : float
+        The share of a population that is selected, to breed and to live on.
+    crossover_rate : float
+        The chance that two parents are crossed, and not just copied, before mutation.
+    committee : int
+        The most individuals that vote: the champions of the better half of the niches.
+    n_components : "search", sequence of int, int, float or None
+        The subspace dimensions that individuals choose from, or one for all of them.
+    n_query_components, n_angles, similarity, threshold, reject_label
+        As in `MutualSubspaceClassifier`.
+    cv : int, scikit-learn splitter or None
+        The folds that fitness is measured on. None or a number holds out whole sets, or contiguous
+        parts of a class's only set.
+    callbacks : callable or sequence of callables
+        Each is given the `Search` after each generation. A true result stops it.
+    checkpoint : path or None
+        Where the search is saved as it goes, and resumed from if the file exists.
+    random_state : int, Generator or None
+    n_jobs : int or None
+        As in joblib. It never changes the result.
+    verbose : bool
+        Show a progress bar.
+
+    Attributes
+    ----------
+    best_ : the fittest Individual
+    committee_ : list of the individuals that vote, fittest first
+    history_ : list with a dict per generation, ready for ``pandas.DataFrame``
+    n_evaluations_ : how many distinct spaces were scored
+    stop_reason_ : "n_generations", or what a callback said
+    """
+
+    def __init__(
+        self,
+        *,
+        seeds: Any = ("ridge", "ridge-leading", "ridge-vectors", "ridge-within"),
+        fitness: Any = "margin",
+        initializer: Any = "every-niche",
+        selection: Any = "niche",
+        crossover: Any = "blend",
+        mutation: Any = "smooth",
+        population_size: int = 32,
+        n_generations: int = 6,
+        survival_rate: float = 0.4,
+        crossover_rate: float = 0.5,
+        committee: int = 10,
+        n_components: Any = "search",
+        n_query_components: float | None = None,
+        n_angles: int | None = None,
+        similarity: str = "cos4",
+        threshold: float | None = None,
+        reject_label: Any = None,
+        cv: Any = None,
+        callbacks: Callback | Sequence[Callback] = (),
+        checkpoint: PathLike | None = None,
+        random_state: Any = None,
+        n_jobs: int | None = None,
+        verbose: bool = False,
+    ) -> None:
+        self.seeds = seeds
+        self.fitness = fitness
+        self.initializer = initializer
+        self.selection = selection
+        self.crossover = crossover
+        self.mutation = mutation
+        self.population_size = population_size
+        self.n_generations = n_generations
+        self.survival_rate = survival_rate
+        self.crossover_rate = crossover_rate
+        self.committee = committee
+        self.n_components = n_components
+        self.n_query_components = n_query_components
+        self.n_angles = n_angles
+        self.similarity = similarity
+        self.threshold = threshold
+        self.reject_label = reject_label
+        self.cv = cv
+        self.callbacks = callbacks
+        self.checkpoint = checkpoint
+        self.random_state = random_state
+        self.n_jobs = n_jobs
+        self.verbose = verbose
+
+    @classmethod
+    def paper(cls, **overrides: Any) -> Self:
+        """The search as Gatto et al. (2024) published it; keywords override its settings."""
+        return cls(**(PAPER | overrides))
+
+    def fit(
+        self,
+        X: Iterable[Array],
+        y: Any,
+        *,
+        groups: Any = None,
+        X_val: Iterable[Array] | None = None,
+        y_val: Any = None,
+    ) -> Self:
+        """Evolve spaces for the sets in X.
+
+        Sets that share one of `groups` stay on one side of each fold. With `X_val` and `y_val`,
+        fitness is measured on those sets instead of on folds.
+        """
+        self._fit(X, y, groups, X_val, y_val)
+        return self
+
+    @property
+    def space_(self) -> Array:
+        """The best individual's weighted columns, (n_features, n_directions), built on request."""
+        return self.best_.matrix
+
+    def evaluator(self, X: Iterable[Array], y: Any, **validation: Any) -> Evaluator:
+        """The evaluator that `fit`, given the same arguments, searches with."""
+        names = "seeds fitness n_components n_query_components n_angles similarity cv n_jobs"
+        return Evaluator(
+            X, y, **{name: getattr(self, name) for name in names.split()}, **validation
+        )
+
+    @one_blas_thread()
+    def _fit(
+        self, X: Any, y: Any, groups: Any = None, X_val: Any = None, y_val: Any = None
+    ) -> Evaluator:
+        for name, least in ("population_size", 2), ("n_generations", 0), ("committee", 1):
+            check_scalar(getattr(self, name), name, Integral, min_val=least)
+        for name in "survival_rate", "crossover_rate":
+            check_scalar(getattr(self, name), name, Real, min_val=0, max_val=1)
+        sets = check_sets(X)
+        search = Search(
+            initializer=Part("initializers", self.initializer),
+            selection=Part("selection", self.selection),
+            crossover=None if self.crossover is None else Part("crossover", self.crossover),
+            mutation=None if self.mutation is None else Part("mutation", self.mutation),
+            population_size=self.population_size,
+            survival_rate=self.survival_rate,
+            crossover_rate=self.crossover_rate,
+            rng=generator(self.random_state),
+            evaluator=self.evaluator(sets, y, groups=groups, X_val=X_val, y_val=y_val),
+        )
+        callbacks = [self.callbacks] if callable(self.callbacks) else list(self.callbacks or ())
+        with ExitStack() as stack:
+            if self.checkpoint is not None:
+                data = {"X": sets, "y": [y], "groups": [groups], "X_val": X_val, "y_val": [y_val]}
+                settings = {
+                    f"the data {name}": digest(() if v is None else v) for name, v in data.items()
+                }
+                settings |= {
+                    k: describe(v) for k, v in self.get_params(False).items() if k not in FREE
+                }
+                callbacks.insert(
+                    0, stack.enter_context(checkpointing(search, self.checkpoint, settings))
+                )
+                if search.generation > self.n_generations:
+                    raise ValueError(
+                        f"{self.checkpoint} is at generation {search.generation}, past n_generations"
+                    )
+            if self.verbose:
+                bar = stack.enter_context(
+                    tqdm(total=self.n_generations, unit="generation", leave=False)
+                )
+                callbacks.append(lambda search: bar.update(search.generation - bar.n) and None)
+            reason = search.run(self.n_generations, callbacks)
+        if not (ranking := search.ranking):
+            raise ValueError(f"{search.evaluator.judge.fitness.name} gave NaN for every individual")
+        self.committee_ = ranking[: min(self.committee, -(-len(ranking) // 2))]
+        self.best_, self.stop_reason_ = ranking[0], reason
+        self.history_, self.n_evaluations_ = list(search.history), len(search.evaluator.cache)
+        self.gallery_ = search.evaluator.gallery(self.committee_)
+        self.classes_, self.n_features_in_ = search.evaluator.classes, sets[0][0].size
+        return search.evaluator
+
+
+def generator(random_state: Any) -> np.random.Generator:
+    """A private generator, whichever way scikit-learn or NumPy users give `random_state`."""
+    if isinstance(random_state, np.random.RandomState):
+        random_state = random_state.randint(2**31)
+    elif isinstance(random_state, np.random.Generator):
+        random_state = random_state.integers(2**31)
+    elif random_state is not None:
+        check_scalar(random_state, "random_state", Integral, min_val=0)
+    return np.random.default_rng(random_state)

@@ -1,0 +1,95 @@
+"""The mutual subspace method, alone or in a fixed discriminative space."""
+
+from collections.abc import Iterable
+from functools import partial
+from typing import Any, Self
+
+import numpy as np
+
+from evosub.estimators.base import NearestSubspaceClassifier
+from evosub.geometry.gallery import Gallery
+from evosub.geometry.sets import Array, check_labels, check_sets, flatten
+from evosub.geometry.similarity import Matcher, check_measure
+from evosub.geometry.spaces import Space
+from evosub.geometry.subspaces import check_dimensions, subspaces
+from evosub.geometry.training import Training
+from evosub.search.parts import Part
+
+
+class MutualSubspaceClassifier(NearestSubspaceClassifier):
+    """The mutual subspace method (MSM): a set gets the label of the nearest training subspace.
+
+    Parameters
+    ----------
+    n_components : int, float or None
+        The dimension of a training set's subspace: a count, or the share of the set's energy to
+        keep. None means 10, or a quarter of the features if that is less.
+    n_query_components : int, float or None
+        The same for the sets to classify. None means `n_components`.
+    n_angles : int or None
+        How many of the smallest canonical angles count. None means all.
+    similarity : {"cos2", "cos4", "angle"}
+        The mean of their cos² or cos⁴, or 1 minus their mean as a share of a right angle.
+    space : seed, matrix or None
+        Where to project the subspaces first: "omsm", "gds" or any other seed, or a matrix of
+        weighted columns, (n_features, n_directions).
+    threshold : float or None
+        `predict` rejects a set whose best score is below it.
+    reject_label
+        What a rejected set gets. None means -1, or "rejected" if the labels are text.
+
+    Examples
+    --------
+    >>> planes = [[[1, 0, 0], [0, 1, 0]], [[0, 1, 0], [0, 0, 1]]]
+    >>> model = MutualSubspaceClassifier(n_components=2).fit(planes, ["xy", "yz"])
+    >>> model.predict([[[0, 1, 1], [0, 1, -1]]]).tolist()
+    ['yz']
+    """
+
+    def __init__(
+        self,
+        n_components: float | None = None,
+        *,
+        n_query_components: float | None = None,
+        n_angles: int | None = None,
+        similarity: str = "cos2",
+        space: Any = None,
+        threshold: float | None = None,
+        reject_label: Any = None,
+    ) -> None:
+        self.n_components = n_components
+        self.n_query_components = n_query_components
+        self.n_angles = n_angles
+        self.similarity = similarity
+        self.space = space
+        self.threshold = threshold
+        self.reject_label = reject_label
+
+    def fit(self, X: Iterable[Array], y: Any) -> Self:
+        """Find the subspace of each set in X, and fit `space` to them."""
+        sets = flatten(check_sets(X))
+        classes, labels = check_labels(y, len(sets))
+        n_features = sets[0].shape[1]
+        check_measure(self.n_angles, self.similarity)
+        k, query_k = check_dimensions(self.n_components, self.n_query_components, n_features)
+        bases, check = subspaces(sets, k), partial(Space.of, n_features=n_features)
+        if self.space is None:
+            space = Space.everything(n_features)
+        elif isinstance(self.space, str) or callable(self.space):
+            space = Part("seeds", self.space)(Training(sets, labels, bases), then=check)
+        else:
+            space = check(self.space)
+        if not space.rest:
+            space = Space(
+                space.directions[:, space.weights != 0], space.weights[space.weights != 0]
+            )
+        matcher = Matcher(space.metric, n_angles=self.n_angles, measure=self.similarity)
+        self.gallery_ = Gallery(bases, labels, space.directions, [matcher], np.ones(1), query_k)
+        self.weights_, self.rest_ = space.weights, space.rest
+        self.classes_, self.n_features_in_ = classes, n_features
+        return self
+
+    @property
+    def space_(self) -> Array:
+        """The fitted space as weighted columns, (n_features, n_directions)."""
+        return Space(self.gallery_.directions, self.weights_, self.rest_).matrix

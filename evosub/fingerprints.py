@@ -1,0 +1,60 @@
+"""Descriptions of data and settings that stay the same from one process to the next."""
+
+import hashlib
+from collections.abc import Iterable, Mapping
+from functools import partial
+from types import CodeType, FunctionType
+from typing import Any
+
+import numpy as np
+
+
+def digest(arrays: Iterable[Any]) -> str:
+    """A short hash of the arrays' shapes and contents."""
+    total = hashlib.sha256()
+    for values in map(np.asarray, arrays):
+        values = values.astype(str) if values.dtype.hasobject else values
+        total.update(f"{values.shape}{values.dtype}".encode() + values.tobytes())
+    return total.hexdigest()[:16]
+
+
+def describe(value: Any, depth: int = 8) -> str:
+    """A setting as text, with no memory address in it; a function includes a hash of its code."""
+    inner = partial(describe, depth=depth - 1)
+    if value is None or isinstance(value, str | bytes | int | float | range | np.generic):
+        return repr(value)
+    if isinstance(value, np.ndarray):
+        return f"array {digest([value])}"
+    if isinstance(value, type) or not depth:
+        return getattr(value, "__name__", type(value).__name__)
+    if isinstance(value, Mapping):
+        return "(" + ", ".join(f"{key}={inner(item)}" for key, item in value.items()) + ")"
+    if isinstance(value, list | tuple):
+        return "[" + ", ".join(map(inner, value)) + "]"
+    if isinstance(value, partial):
+        return inner(value.func) + inner(value.args) + inner(value.keywords)
+    if isinstance(value, CodeType):
+        return inner([value.co_code, value.co_consts, value.co_names])
+    if isinstance(value, FunctionType):
+        # Lists and dicts that a function closes over are usually its log, not its settings.
+        closed = [cell.cell_contents for cell in value.__closure__ or ()]
+        fixed = [item for item in closed if isinstance(item, str | int | float | tuple)]
+        code = inner([value.__code__, value.__defaults__, value.__kwdefaults__, fixed])
+        return f"{value.__name__} {digest([code])}"
+    state = (
+        value.get_params(deep=False)
+        if hasattr(value, "get_params")
+        else getattr(value, "__dict__", {})
+    )
+    return type(value).__name__ + inner(state)
+
+
+def check_same(path: Any, stored: Mapping[str, str], present: Mapping[str, str]) -> None:
+    """Refuse to resume from `path` if anything differs, and say what."""
+    changes = [
+        f"{name} was {stored[name]} and is now {now}"
+        for name, now in present.items()
+        if stored.get(name, now) != now
+    ]
+    if changes:
+        raise ValueError(f"{path} is from another run: {'; '.join(changes)}. Use a new file")

@@ -1,0 +1,1 @@
+"""Subspaces, spaces and similarities: NumPy in, NumPy out."""

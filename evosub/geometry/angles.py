@@ -1,0 +1,69 @@
+"""Canonical angles and similarities of users' own sets, in double precision."""
+
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+
+from evosub.geometry.sets import Array, check_sets
+from evosub.geometry.similarity import (
+    Located,
+    Matcher,
+    Pairs,
+    check_measure,
+    similarities,
+    squared_cosines,
+)
+from evosub.geometry.spaces import Space
+from evosub.geometry.subspaces import check_dimensions, subspaces
+
+
+def canonical_angles(
+    a: Array, b: Array, *, n_components: float | None = None, space: Space | Array | None = None
+) -> Array:
+    """The canonical angles between the subspaces of two sets, in radians, smallest first.
+
+    With ``n_components=None`` each subspace is the whole span of its set.
+
+    >>> np.degrees(canonical_angles([[1, 0, 0], [0, 1, 0]], [[1, 0, 0], [0, 1, 1]])).round()
+    array([ 0., 45.])
+    """
+    dimension = n_components or np.shape(a)[0] + np.shape(b)[0]
+    queries, references, matcher = _locate([a], [b], dimension, None, space)
+    products, n_angles = Pairs(queries, references).products(matcher)
+    return np.arccos(np.sqrt(squared_cosines(products, n_angles.item()).ravel()))
+
+
+def similarity_matrix(
+    queries: Iterable[Array],
+    references: Iterable[Array] | None = None,
+    *,
+    n_components: float | None = None,
+    n_query_components: float | None = None,
+    n_angles: int | None = None,
+    similarity: str = "cos2",
+    space: Space | Array | None = None,
+) -> Array:
+    """The similarity of each query set to each reference set, (n_queries, n_references).
+
+    The references default to the queries. The options are `MutualSubspaceClassifier`'s, except that
+    `space` is already fitted: a matrix of weighted columns, or a `Space`.
+    """
+    check_measure(n_angles, similarity)
+    queries = check_sets(queries)
+    references = queries if references is None else references
+    left, right, matcher = _locate(queries, references, n_components, n_query_components, space)
+    return similarities(left, right, [matcher._replace(n_angles=n_angles, measure=similarity)])[0]
+
+
+def _locate(
+    queries: Iterable[Array], references: Iterable[Array], k: Any, query_k: Any, space: Any
+) -> tuple[Located, Located, Matcher]:
+    references = check_sets(references)
+    n_features = references[0][0].size
+    queries = check_sets(queries, n_features)
+    k, query_k = check_dimensions(k, query_k, n_features)
+    space = Space.everything(n_features) if space is None else Space.of(space, n_features)
+    left = Located.of(subspaces(queries, query_k, float), space.directions)
+    right = Located.of(subspaces(references, k, float), space.directions)
+    return left, right, Matcher(space.metric)

@@ -1,0 +1,151 @@
+"""Compiled loops over many small matrices, where LAPACK's cost per call would dominate.
+
+The loops over pairs keep LANES pairs side by side in their last axis, so that each step is one
+vector instruction. They release the GIL.
+"""
+
+import numpy as np
+from numba import njit
+
+from evosub.geometry.sets import Array
+
+LANES = 64
+compiled = njit(cache=True, nogil=True, fastmath=True, error_model="numpy")
+
+
+@compiled
+def orthonormalise(
+    coordinates: Array, columns: Array, weights: Array, noise: float, rows: Array, mixing: Array
+) -> Array:
+    """Gram-Schmidt on each basis, under the inner product that `weights` defines.
+
+    Basis vector i stands as its chosen `columns` followed by the i-th unit vector, and `weights`
+    covers both parts. They end in `rows` and `mixing`. A vector whose remaining squared length is
+    within `noise` of nothing becomes zeros. Returns the ranks.
+    """
+    n, k, r = rows.shape
+    width = len(weights)
+    work, dual = np.empty((k, width), rows.dtype), np.empty(width, rows.dtype)
+    ranks, zero = np.zeros(n, np.int64), rows.dtype.type(0)
+    for s in range(n):
+        for i in range(k):
+            for c in range(r):
+                work[i, c] = coordinates[s, i, columns[c]]
+            for c in range(width - r):
+                work[i, r + c] = 0
+            work[i, r + i] = coordinates[s, i, -1]
+        for i in range(k):
+            length = growth = zero
+            for c in range(width):
+                length += work[i, c] * work[i, c] * weights[c]
+            for c in range(k):
+                growth += work[i, r + c] * work[i, r + c]
+            kept = length > noise * growth
+            ranks[s] += kept
+            scale = rows.dtype.type(1 / np.sqrt(length) if kept else 0)
+            for c in range(width):
+                work[i, c] *= scale
+                dual[c] = work[i, c] * weights[c]
+            for c in range(r):
+                rows[s, i, c] = work[i, c]
+            for c in range(k):
+                mixing[s, i, c] = work[i, r + c]
+            for j in range(i + 1, k):
+                shared = zero
+                for c in range(width):
+                    shared += work[j, c] * dual[c]
+                for c in range(width):
+                    work[j, c] -= shared * rows.dtype.type(work[i, c])
+    return ranks
+
+
+@compiled
+def grams(products: Array) -> Array:
+    """P @ P.T on the smaller side of each pair's product, as (n_blocks, m, m, LANES)."""
+    n_queries, k, n_references, l = products.shape  # noqa: E741
+    n_pairs, m, long = n_queries * n_references, min(k, l), max(k, l)
+    out = np.empty((-(-n_pairs // LANES), m, m, LANES), products.dtype)
+    block, total = np.zeros((m, long, LANES), products.dtype), np.empty(LANES, products.dtype)
+    for b in range(len(out)):
+        for lane in range(min(LANES, n_pairs - b * LANES)):
+            q, r = divmod(b * LANES + lane, n_references)
+            for i in range(k):
+                if k <= l:
+                    for j in range(l):
+                        block[i, j, lane] = products[q, i, r, j]
+                else:
+                    for j in range(l):
+                        block[j, i, lane] = products[q, i, r, j]
+        for i in range(m):
+            for j in range(i + 1):
+                for lane in range(LANES):
+                    total[lane] = 0
+                for c in range(long):
+                    for lane in range(LANES):
+                        total[lane] += block[i, c, lane] * block[j, c, lane]
+                for lane in range(LANES):
+                    out[b, i, j, lane] = total[lane]
+                for lane in range(LANES):
+                    out[b, j, i, lane] = total[lane]
+    return out
+
+
+@compiled
+def tridiagonalise(blocks: Array) -> None:
+    """Householder reduction in place; leaves the squared subdiagonal above the diagonal."""
+    m, real = blocks.shape[1], blocks.dtype.type
+    v, p = np.empty((m, LANES), blocks.dtype), np.empty((m, LANES), blocks.dtype)
+    size, tilt = np.empty(LANES, blocks.dtype), np.empty(LANES, blocks.dtype)
+    for a in blocks:
+        for c in range(m - 1):
+            for lane in range(LANES):
+                size[lane] = tilt[lane] = 0
+            for i in range(c + 1, m):
+                for lane in range(LANES):
+                    v[i, lane] = a[c, i, lane]
+                    size[lane] += v[i, lane] * v[i, lane]
+            for lane in range(LANES):
+                a[c, c + 1, lane] = size[lane]
+                norm, first = np.sqrt(size[lane]), v[c + 1, lane]
+                v[c + 1, lane] += np.copysign(norm, first)
+                size[lane] = real(1) / (size[lane] + norm * abs(first) + real(1e-30))
+            for i in range(c + 1, m):
+                for lane in range(LANES):
+                    p[i, lane] = 0
+                for j in range(c + 1, m):
+                    for lane in range(LANES):
+                        p[i, lane] += a[i, j, lane] * v[j, lane]
+                for lane in range(LANES):
+                    p[i, lane] *= size[lane]
+                    tilt[lane] += p[i, lane] * v[i, lane]
+            for i in range(c + 1, m):
+                for lane in range(LANES):
+                    p[i, lane] -= real(0.5) * size[lane] * tilt[lane] * v[i, lane]
+            for i in range(c + 1, m):
+                for j in range(c + 1, m):
+                    for lane in range(LANES):
+                        a[i, j, lane] -= v[i, lane] * p[j, lane] + p[i, lane] * v[j, lane]
+
+
+@compiled
+def bisect(blocks: Array, n: int, n_bits: int) -> Array:
+    """The n largest eigenvalues, all in [0, 1], of tridiagonalised blocks, by Sturm counts."""
+    m, real = blocks.shape[1], blocks.dtype.type
+    out = np.zeros((len(blocks), n, LANES), blocks.dtype)
+    pivot, above = np.empty(LANES, blocks.dtype), np.empty(LANES, blocks.dtype)
+    for b, a in enumerate(blocks):
+        for rank in range(n):
+            low, step = out[b, rank], real(1)
+            for _ in range(n_bits):
+                step *= real(0.5)
+                for lane in range(LANES):
+                    pivot[lane] = a[0, 0, lane] - (low[lane] + step)
+                    above[lane] = real(pivot[lane] >= 0)
+                for i in range(1, m):
+                    for lane in range(LANES):
+                        safe = pivot[lane] if abs(pivot[lane]) > real(1e-30) else real(1e-30)
+                        pivot[lane] = a[i, i, lane] - (low[lane] + step) - a[i - 1, i, lane] / safe
+                        above[lane] += real(pivot[lane] >= 0)
+                for lane in range(LANES):
+                    low[lane] += step * real(above[lane] > real(rank))
+    return out

@@ -1,0 +1,89 @@
+"""Discriminative spaces, and the form in which similarities use them."""
+
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+from scipy.linalg import null_space
+
+from evosub.geometry.sets import Array
+
+
+class Metric(NamedTuple):
+    """A space W as ``W @ W.T = identity * I + A @ diag(weights) @ A.T``, up to a factor.
+
+    Similarity depends on nothing else. A is the `columns` of an array of directions that many
+    metrics share; `weights` may be negative.
+    """
+
+    columns: Array
+    weights: Array
+    identity: float
+
+    @classmethod
+    def of(cls, weights: Array, identity: float) -> "Metric":
+        """The metric with one weight for each shared direction."""
+        columns = np.flatnonzero(weights)
+        largest = max(np.abs(weights).max(initial=0), identity) or 1
+        return cls(columns, weights[columns] / largest, float(identity / largest))
+
+
+@dataclass(frozen=True, eq=False)
+class Space:
+    """Weighted directions.
+
+    Attributes
+    ----------
+    directions : (n_features, n) array of unit columns
+    weights : (n,) array
+        Directions of weight zero are not part of the space.
+    rest : float
+        The weight of everything orthogonal to `directions`, which must then be orthonormal.
+    """
+
+    directions: Array
+    weights: Array
+    rest: float = 0.0
+
+    @classmethod
+    def everything(cls, n_features: int) -> "Space":
+        """The space that changes nothing."""
+        return cls(np.empty((n_features, 0)), np.empty(0), 1.0)
+
+    @classmethod
+    def of(cls, space: Any, n_features: int) -> "Space":
+        """Check a Space, or make one from a matrix of weighted columns."""
+        if not isinstance(space, cls):
+            matrix = np.asarray(space, dtype=float)
+            if matrix.ndim != 2:
+                raise ValueError(f"a space is (n_features, n_directions); got {matrix.shape}")
+            weights = np.linalg.norm(matrix, axis=0)
+            with np.errstate(invalid="ignore"):
+                space = cls(matrix / np.where(weights == 0, 1, weights), weights)
+        if space.directions.shape != (n_features, len(space.weights)):
+            raise ValueError(
+                f"a space is ({n_features}, n_directions) here; got {space.directions.shape}"
+            )
+        if not (np.isfinite(space.weights).all() and np.isfinite(space.rest)):
+            raise ValueError("the space contains NaN or infinity")
+        if space.rest and len(space.weights) == n_features:
+            space = cls(space.directions, space.weights)
+        if not (space.weights.any() or space.rest):
+            raise ValueError("the space has no directions")
+        return space
+
+    @property
+    def matrix(self) -> Array:
+        """The weighted columns, (n_features, n_directions); `rest` adds all that are missing."""
+        used = self.weights != 0
+        columns = self.directions[:, used] * self.weights[used]
+        if not self.rest:
+            return columns
+        if not self.weights.size:
+            return self.rest * np.eye(len(self.directions))
+        return np.hstack([columns, self.rest * null_space(self.directions.T)])
+
+    @property
+    def metric(self) -> Metric:
+        """The space as a metric over its own directions."""
+        return Metric.of(self.weights**2 - self.rest**2, self.rest**2)

@@ -1,0 +1,76 @@
+"""From sets to subspaces, by uncentred PCA."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from numbers import Integral, Real
+from typing import Any
+
+import numpy as np
+from numpy.typing import DTypeLike
+
+from evosub.geometry.sets import Array
+
+NOISE = 1e-11  # eigenvalues below this share of the largest are rounding errors
+BATCH = 2**18  # numbers decomposed at once; this many stay in the processor's cache
+
+
+def principal_axes(vectors: Array, limit: int | None = None) -> tuple[Array, Array]:
+    """Leading eigenvectors and eigenvalues of ``vectors.T @ vectors``, for a stack of matrices.
+
+    Takes (..., n_vectors, n_features) and returns (..., k, n_features) and (..., k), largest
+    first, with zeros past a matrix's rank. Decomposes the smaller of the two Gram matrices.
+    """
+    wide = vectors.shape[-2] < vectors.shape[-1]
+    values, axes = np.linalg.eigh(vectors @ vectors.mT if wide else vectors.mT @ vectors)
+    values, axes = values[..., ::-1][..., :limit], axes.mT[..., ::-1, :][..., :limit, :]
+    real = values > NOISE * values[..., :1]
+    if wide:
+        axes = (axes / np.sqrt(np.where(real, values, np.inf))[..., None]) @ vectors
+    else:
+        axes = axes * real[..., None]
+    return axes, values * real
+
+
+def check_dimensions(k: Any, query_k: Any, n_features: int) -> tuple[Any, Any]:
+    """Check n_components and n_query_components, and fill in their defaults.
+
+    The default is ten components, or a quarter of the features: larger subspaces all overlap.
+    """
+    k = max(1, min(10, n_features // 4)) if k is None else k
+    query_k = k if query_k is None else query_k
+    for name, value in ("n_components", k), ("n_query_components", query_k):
+        most = np.inf if isinstance(value, Integral) else 1
+        if isinstance(value, bool) or not isinstance(value, Real) or not 0 < float(value) <= most:
+            raise ValueError(
+                f"{name} must be a count from 1 up or a ratio in (0, 1]; got {value!r}"
+            )
+    return np.asarray(k).item(), np.asarray(query_k).item()
+
+
+def subspaces(sets: Sequence[Array], n_components: float, dtype: DTypeLike = np.float32) -> Array:
+    """Orthonormal bases of the sets, (n_sets, k, n_features), one basis vector per row.
+
+    `n_components` is a count, or the share of each set's energy to keep (the compactness ratio,
+    equation 2 of Gatto et al. 2024). A set of lower rank than k is padded with rows of zeros.
+    """
+    n_features = sets[0][0].size
+    limit = int(n_components) if isinstance(n_components, Integral) else None
+    by_length = defaultdict(list)
+    for i, values in enumerate(sets):
+        by_length[len(values)].append(i)
+    bases = np.zeros(
+        (len(sets), min(limit or n_features, n_features, max(by_length)), n_features), dtype
+    )
+    width = 1
+    for length, members in by_length.items():
+        step = max(1, BATCH // (length * n_features))
+        for start in range(0, len(members), step):
+            batch = members[start : start + step]
+            stack = np.array([sets[i].reshape(length, -1) for i in batch], dtype=float)
+            axes, energy = principal_axes(stack, limit)
+            if limit is None:
+                enough = np.cumsum(energy, 1) - energy >= n_components * energy.sum(1)[:, None]
+                axes[enough], energy[enough] = 0, 0
+            bases[batch, : axes.shape[1]] = axes
+            width = max(width, np.count_nonzero(energy, axis=1).max())
+    return np.ascontiguousarray(bases[:, :width])

@@ -1,0 +1,142 @@
+"""Running work through joblib so that its result never depends on where it ran."""
+
+import pickle
+import threading
+import time
+import uuid
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from functools import cache
+from typing import Any
+
+from joblib import Parallel, delayed
+from joblib.parallel import get_active_backend
+from threadpoolctl import ThreadpoolController
+
+Task = Callable[[Any, Any], Any]
+SMALL_ITEM = 0.002  # seconds; shorter items mostly hold the GIL
+SMALL_BATCH = 0.04  # seconds; joblib looks for results only every 10 ms
+
+_lock = threading.Lock()
+_users = 0
+_limit = ExitStack()
+_delivered: dict[str, Any] = {}  # on a Dask worker: the data that it has been sent
+_controller = cache(ThreadpoolController)
+
+
+@contextmanager
+def one_blas_thread() -> Iterator[None]:
+    """Hold BLAS to one thread, since the thread count changes the last bits of a product.
+
+    The limit is process-wide, so the first user sets it and the last one lifts it.
+    """
+    global _users
+    with _lock:
+        if not _users:
+            _limit.enter_context(_controller().limit(limits=1, user_api="blas"))
+        _users += 1
+    try:
+        yield
+    finally:
+        with _lock:
+            _users -= 1
+            if not _users:
+                _limit.close()
+
+
+class Workers:
+    """Calls ``function(data, item)`` for many items, on joblib's active backend or else threads.
+
+    As a context manager it keeps its workers between calls. On Dask it sends `data` once to each
+    worker, including those that join later. `seconds` is a first guess at the time per item, and
+    `options` go to `joblib.Parallel`.
+    """
+
+    def __init__(self, data: Any, n_jobs: int | None, seconds: float = 1, **options: Any) -> None:
+        self.data, self.n_jobs, self.seconds, self.options = data, n_jobs, seconds, options
+        self.depth = 0
+
+    def __enter__(self) -> "Workers":
+        if not self.depth:
+            self._start()
+        self.depth += 1
+        return self
+
+    def __exit__(self, *error: Any) -> None:
+        self.depth -= 1
+        if not self.depth:
+            self.stack.__exit__(*error)
+
+    def _start(self) -> None:
+        n_jobs = get_active_backend()[1] if self.n_jobs is None else self.n_jobs
+        backend = get_active_backend(prefer="threads", require=self.options.get("require"))[0]
+        self.threaded = getattr(backend, "uses_threads", False)
+        with ExitStack() as stack:
+            stack.enter_context(one_blas_thread())
+            self.handle = self.data
+            if hasattr(backend, "client"):
+                self.handle = stack.enter_context(_on_cluster(backend.client, self.data))
+            parallel = Parallel(n_jobs, prefer="threads", batch_size=1, **self.options)
+            self.parallel = stack.enter_context(parallel)
+            self.n_workers = backend.effective_n_jobs(parallel.n_jobs)
+            self.stack = stack.pop_all()
+
+    def map(self, function: Task, items: Sequence[Any]) -> list[Any]:
+        """All results, in order. Work too small to gain from threads is done in place."""
+        if not items:
+            return []
+        small = self.seconds < SMALL_ITEM or self.seconds * len(items) < SMALL_BATCH
+        if self.n_workers == 1 or (self.threaded and small):
+            batches = [_run(function, self.data, items)]
+        else:
+            n = len(items) if self.threaded else min(len(items), self.n_workers)
+            batches = self.parallel(
+                delayed(_run)(function, self.handle, items[i::n]) for i in range(n)
+            )
+        self.seconds = sum(seconds for _, seconds in batches) / len(items)
+        return [batches[i % len(batches)][0][i // len(batches)] for i in range(len(items))]
+
+    def each(self, function: Task, items: Sequence[Any]) -> Iterator[Any]:
+        """One task per item; with ``return_as="generator"``, results come as they are ready."""
+        batches = self.parallel(delayed(_run)(function, self.handle, [item]) for item in items)
+        return (results[0] for results, _ in batches)
+
+
+class _Token(str):
+    """Stands in a task for data that the worker already has."""
+
+
+def _run(function: Task, data: Any, items: Sequence[Any]) -> tuple[list[Any], float]:
+    start = time.perf_counter()
+    with one_blas_thread():
+        data = _delivered[data] if isinstance(data, _Token) else data
+        return [function(data, item) for item in items], time.perf_counter() - start
+
+
+def _receive(token: str, payload: bytes | None) -> None:
+    if payload is None:
+        _delivered.pop(token, None)
+    else:
+        _delivered[token] = pickle.loads(payload)
+
+
+@contextmanager
+def _on_cluster(client: Any, data: Any) -> Iterator[_Token]:
+    """Deliver data as a worker plugin: scattered data dies with its worker, a plugin does not."""
+    import cloudpickle
+    from distributed import WorkerPlugin
+
+    token, payload = _Token(f"evosub-{uuid.uuid4().hex}"), cloudpickle.dumps(data)
+
+    class Delivery(WorkerPlugin):
+        def setup(self, worker: Any) -> None:
+            _receive(token, payload)
+
+        def teardown(self, worker: Any) -> None:
+            _receive(token, None)
+
+    client.register_plugin(Delivery(), name=str(token))
+    try:
+        yield token
+    finally:
+        client.unregister_worker_plugin(str(token))

@@ -1,0 +1,1 @@
+"""The genetic algorithm: individuals, their evaluation, and the loop."""

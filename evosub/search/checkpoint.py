@@ -1,0 +1,90 @@
+"""Saving a search between generations, and resuming it."""
+
+import time
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from evosub.fingerprints import check_same
+from evosub.search.individual import Gene, Individual
+from evosub.search.loop import Callback, Search
+from evosub.storage import PathLike, read_archive, write_archive
+
+VERSION = 1
+OVERHEAD = 0.05  # the most of a run's time that goes into writing checkpoints
+
+
+@contextmanager
+def checkpointing(
+    search: Search, path: PathLike, settings: Mapping[str, str]
+) -> Iterator[Callback]:
+    """Resume `search` from `path` if it exists, and give the callback that keeps it up to date.
+
+    The last whole generation is also written on the way out, whether by Ctrl-C or an error.
+    """
+    if Path(path).exists():
+        _restore(search, path, settings)
+    unsaved: dict[str, Any] | None = None
+    due = 0.0
+
+    def remember(search: Search) -> None:
+        nonlocal unsaved, due
+        unsaved = {
+            "settings": dict(settings),
+            "rng": search.rng.bit_generator.state,
+            "seconds": search.seconds,
+            "history": list(search.history),
+            "population": search.population,
+            "champions": [hall[0] for hall in search.champions.values()],
+        }
+        if (start := time.perf_counter()) >= due:
+            _write(search, path, unsaved)
+            unsaved, due = None, start + (time.perf_counter() - start) / OVERHEAD
+
+    try:
+        yield remember
+    finally:
+        if unsaved:
+            _write(search, path, unsaved)
+
+
+def _write(search: Search, path: PathLike, state: dict[str, Any]) -> None:
+    genes: dict[Gene, int] = {}
+
+    def pack(one: Individual) -> list[Any]:
+        numbers = [genes.setdefault(gene, len(genes)) for gene in one]
+        return [numbers, one.n_components, one.key]
+
+    content = state | {name: [*map(pack, state[name])] for name in ("population", "champions")}
+    vectors = {gene.vector: np.frombuffer(gene.vector) for gene in genes if gene.vector}
+    content["genes"] = [(*gene[:3], gene.vector and vectors[gene.vector]) for gene in genes]
+    content["cache"] = dict(
+        islice(search.evaluator.cache.items(), state["history"][-1]["evaluations"])
+    )
+    write_archive(path, "checkpoint", VERSION, content)
+
+
+def _restore(search: Search, path: PathLike, settings: Mapping[str, str]) -> None:
+    content = read_archive(path, "checkpoint", VERSION)
+    check_same(path, content["settings"], settings)
+    genes = [
+        Gene(seed, direction, scale, None if vector is None else vector.tobytes())
+        for seed, direction, scale, vector in content["genes"]
+    ]
+    search.evaluator.cache.update(content["cache"])
+
+    def unpack(numbers: list[int], n_components: Any, key: str) -> Individual:
+        one = search.evaluator.pool.individual([genes[i] for i in numbers], n_components)
+        one.key, one.fitness.values = key, (content["cache"][key],)
+        return one
+
+    search.population = [unpack(*packed) for packed in content["population"]]
+    for champion in (unpack(*packed) for packed in content["champions"]):
+        search.champions[champion.niche].insert(champion)
+    for row in content["history"]:
+        search.history.record(**row)
+    search.rng.bit_generator.state, search.seconds = content["rng"], content["seconds"]

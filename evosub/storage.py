@@ -1,0 +1,84 @@
+"""Atomic writes, and the archive format that models and checkpoints share.
+
+An archive is a NumPy .npz file: `header` holds JSON, and the other members hold the plain arrays
+that it refers to. Nothing in it is pickled, so reading runs no code from it.
+"""
+
+import json
+import os
+import uuid
+import zipfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import IO, Any
+
+import numpy as np
+
+PathLike = str | os.PathLike[str]
+MAX_BYTES = 2**34
+
+
+@contextmanager
+def replacing(path: PathLike) -> Iterator[IO[bytes]]:
+    """A new file that takes the place of `path` only once it is complete."""
+    target = Path(path).resolve()
+    if target.is_dir():
+        raise IsADirectoryError(f"cannot write {path}: it is a folder")
+    draft = target.with_name(f".{uuid.uuid4().hex}.part")
+    try:
+        with draft.open("xb") as file:
+            yield file
+            file.flush()
+            os.fsync(file.fileno())
+        if target.exists():
+            draft.chmod(target.stat().st_mode)
+        draft.replace(target)
+    except OSError as error:
+        raise type(error)(f"cannot write {path}: {error.strerror or error}") from None
+    finally:
+        draft.unlink(missing_ok=True)
+
+
+def write_archive(path: PathLike, kind: str, version: int, content: Any) -> None:
+    """Store JSON-like `content`, which may hold arrays anywhere."""
+    arrays: dict[str, Any] = {}
+    names: dict[int, str] = {}  # an array that appears twice is stored once
+
+    def refer(value: Any) -> Any:
+        if isinstance(value, np.generic):
+            return value.item()
+        if not isinstance(value, np.ndarray) or value.dtype.hasobject:
+            raise TypeError(f"cannot store {value!r} in a {kind}")
+        name = names.setdefault(id(value), f"array{len(names)}")
+        arrays[name] = value
+        return {"$array": name}
+
+    header = {"format": f"evosub {kind}", "version": version, "content": content}
+    text = json.dumps(header, default=refer)
+    with replacing(path) as file:
+        np.savez(file, header=np.frombuffer(text.encode(), np.uint8), **arrays)
+
+
+def read_archive(path: PathLike, kind: str, version: int) -> Any:
+    """The content that `write_archive` stored."""
+    with Path(path).open("rb") as file:
+        try:
+            with np.lib.npyio.NpzFile(file, allow_pickle=False) as archive:
+                if sum(member.file_size for member in archive.zip.infolist()) > MAX_BYTES:
+                    raise ValueError(f"it unpacks to more than {MAX_BYTES >> 30} GiB")
+                arrays = dict(archive)
+            header = json.loads(
+                arrays["header"].tobytes(),
+                object_hook=lambda node: arrays[node["$array"]] if "$array" in node else node,
+            )
+            found, written, content = header["format"], header["version"], header["content"]
+        except (zipfile.BadZipFile, EOFError, KeyError, MemoryError, OSError, ValueError) as error:
+            raise ValueError(f"{path} is damaged, or is no evosub {kind}: {error}") from None
+    if found != f"evosub {kind}":
+        raise ValueError(f"{path} is an {found}, not a {kind}")
+    if written != version:
+        raise ValueError(
+            f"{path} has format {written}, but this evosub reads {version}; upgrade it"
+        )
+    return content
