@@ -21,6 +21,7 @@ from evosub.files.errors import listing, reading
 from evosub.files.options import Options, flag
 from evosub.files.variables import Variable, matlab_variables, numpy_variables
 
+_LABELS = (*LABEL_NAMES, "y")
 _ORDER = "csvfhwr"
 _DATA_WORDS = "x|data|images|sets|features"
 
@@ -30,8 +31,9 @@ def read_arrays(path: Path, options: Options) -> SetData:
     is_matlab = path.suffix.lower() == ".mat"
     variables = (matlab_variables if is_matlab else numpy_variables)(path, options)
     key, value = _choose(variables, options.key)
-    labels = _beside(variables, key, options.label_key, (*LABEL_NAMES, "y"), "label_key")
-    ids = _beside(variables, key, options.set_key, (*SET_NAMES, "name", "names"), "set_key")
+    labels = _beside(variables, key, options.label_key, _LABELS, "label_key")
+    is_field = "." in key and isinstance(value, list)
+    ids = _beside(variables, key, options.set_key, SET_NAMES + ("name",) * is_field, "set_key")
     with reading(key):
         label_text = labels[0] if labels and not options.unlabelled else None
         count = next((len(column) for column in labels + ids), None)
@@ -68,8 +70,9 @@ def _choose(variables: dict[str, Variable], key: str | None) -> tuple[str, Varia
     if key is not None and key in variables:
         return key, variables[key]
     found = [name for name, value in variables.items() if _holds_vectors(value)]
-    if key is not None and "*" in key:
-        if cells := [variables[name] for name in found if fnmatchcase(name, key)]:
+    if key and "*" in key:
+        matches = [v for n, v in variables.items() if fnmatchcase(n, key) and n not in _LABELS]
+        if cells := [v for v in matches if isinstance(v, list) or v.ndim > 1]:
             return key, cells
     found = [name for name in found if key is None or name.startswith(f"{key}.")]
     if len(found) == 1:
@@ -154,11 +157,12 @@ def _array_axes(
         if is_matlab and shape.count(count) == 1:
             return "vf" if shape[0] == count else "fv"
         return _matrix_axes([shape], is_matlab, options)
-    if is_matlab:
-        is_tall = len(shape) == 3 and (shape[0] > shape[1] or shape[0] == options.vector_length)
-        if is_tall and count in (None, shape[2]) and list(shape[:2]) != options.size:
+    if is_matlab and len(shape) > 2:
+        # If the first two axes are of a like length, they may be a height and a width.
+        is_tall = shape[0] >= 2 * shape[1] or shape[0] == options.vector_length
+        if len(shape) == 3 and is_tall and count in (None, shape[2]) and list(shape[:2]) != options.size:
             return "fvs" if count else "fvc"
-        raise _ambiguous(shape, "fvc for features x vectors x classes, hwvs for sets of images")
+        raise _ambiguous(shape, "fvc for features x vectors x classes, hwv for images")
     if len(shape) == 3:
         if shape[2] == options.vector_length:
             return "svf"

@@ -11,7 +11,7 @@ from evosub.files.errors import listing
 from evosub.files.options import flag
 
 LABEL_NAMES = ("label", "labels", "class", "category", "target", "targets")
-SET_NAMES = ("set", "setid", "setids", "setname", "sequence", "sequenceid", "group", "groups")
+SET_NAMES = ("set", "setid", "setids", "setname", "sequence", "sequenceid")
 
 
 def fold(name: str) -> str:
@@ -43,6 +43,8 @@ def find(
 def as_text(values: Any, what: str) -> np.ndarray:
     """Return labels or names as trimmed text, with 1.0 written as 1."""
     values = np.asarray(values)
+    if values.dtype.kind == "V":
+        raise ValueError(f"{what} is neither numbers nor text; in MATLAB, convert it with cellstr")
     if values.dtype.kind == "f" and np.isfinite(values).all() and (values % 1 == 0).all():
         values = values.astype(np.int64)
     text = np.strings.strip(values.astype(str))

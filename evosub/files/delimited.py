@@ -35,6 +35,7 @@ class Delimited:
             width = widths[self.separator]
             for self.n_above, row in enumerate(rows, 1):
                 if width > 1 and _n_filled(row[1:]) >= width - 1:
+                    _check_header(row, self.n_above)
                     self.header = row + [""] * (max(map(len, rows)) - len(row))
                     return
         raise ValueError("found no table with a header row and commas, semicolons or tabs")
@@ -60,10 +61,16 @@ class Delimited:
             skip_blank_lines=False,
             skipinitialspace=True,
             low_memory=False,
-            float_precision="round_trip",
         )
         frame.index += self.n_above + 1
         return frame.set_axis(self.header, axis=1).dropna(how="all")
+
+
+def _check_header(row: list[str], number: int) -> None:
+    cells = [cell for cell in row if cell]
+    is_numbering = cells == [str(i) for i in range(len(cells))]
+    if not is_numbering and all(re.fullmatch(r"[-+.,\d]+([eE][-+]?\d+)?", c) for c in cells):
+        raise ValueError(f"row {number} holds only numbers; put a row of column names above it")
 
 
 def _n_filled(row: list[str]) -> int:

@@ -9,6 +9,7 @@ from collections import deque
 from collections.abc import Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import replace
+from itertools import takewhile
 from pathlib import Path
 
 import numpy as np
@@ -33,12 +34,12 @@ Groups = dict[tuple[str, str | None], list[Member]]  # each set's files, by its 
 def read_folder(path: Path, options: Options) -> SetData:
     """Read a folder, an archive, or one image or video."""
     with open_tree(path, options) as members:
-        members = _views(members, options.key)
+        members = views(members, options.key)
         places = _places(members, options.key, is_folder=path.is_dir())
         return read_groups(_group(places, path.resolve().name, options), options)
 
 
-def _views(members: list[Member], key: str | None) -> list[Member]:
+def views(members: list[Member], key: str | None = None) -> list[Member]:
     """Keep the images and videos, but not a folder of masks that lies among its views."""
     members = [m for m in members if m.suffix in images.IMAGES or m.suffix in images.VIDEOS]
     folders = {m.parts[:-1] for m in members}
@@ -54,7 +55,7 @@ def _views(members: list[Member], key: str | None) -> list[Member]:
 def _places(members: list[Member], key: str | None, is_folder: bool) -> dict[Member, tuple]:
     """Give each file the folders above it, without those that only wrap the data."""
     folders = [m.parts[:-1] for m in members]
-    n_wrappers = len(os.path.commonprefix(folders))
+    n_wrappers = len(list(takewhile(lambda level: len(set(level)) == 1, zip(*folders))))
     if key is not None:
         if key not in folders[0][:n_wrappers]:
             raise ValueError(f"has several subfolders named {key!r}; give the path of one")

@@ -96,7 +96,7 @@ def array_pixels(images: np.ndarray, options: Options) -> np.ndarray:
         if images.ndim == 4:  # Pillow holds colour in 8 bits only, so resize plane by plane
             grey = Options(size=options.size)
             planes = [array_pixels(plane, grey) for plane in np.moveaxis(images, 3, 0)]
-            luma = np.float32([0.299, 0.587, 0.114])
+            luma = np.array([0.299, 0.587, 0.114], dtype=np.float32)
             return np.dstack(planes) if options.colour else np.tensordot(luma, planes, 1)
         images = images.astype(np.float32)
     return np.stack([pixels(Image.fromarray(image), options) for image in images])

@@ -83,6 +83,7 @@ def _finish(data: SetData, options: Options, column_major: bool) -> SetData:
     sets, preprocessing = data.sets, dict(data.preprocessing)
     if not sets or not sets[0].size:
         raise ValueError("holds no vectors")
+    options.check_memory(sum(one.nbytes for one in sets))
     if sets[0].ndim == 2:
         length = options.vector_length or sets[0].shape[1]
         for name, vectors in zip(data.names, sets):

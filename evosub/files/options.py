@@ -50,13 +50,15 @@ class Options:
     pattern: str | None = _option(
         "regular expression that finds the label in a file name, as in '(.+)_'", metavar="REGEX"
     )
-    size: Any = _option("resize images to this height and width", type=shape, metavar="HxW")
+    size: Any = _option("resize images to this shape", type=shape, metavar="HxW")  # noqa: RUF009
     colour: bool = _option("keep red, green and blue (default: grey)", False, action="store_true")
     background: int = _option(
         "grey level behind transparent pixels (default: 128)", 128, type=int, metavar="0..255"
     )
     frame_step: int = _option("take every Nth frame of a video", 1, type=int, metavar="N")
-    image_shape: Any = _option("flat vectors are images of this shape", type=shape, metavar="HxW")
+    image_shape: Any = _option(  # noqa: RUF009
+        "flat vectors are images of this shape", type=shape, metavar="HxW"
+    )
     axes: str | None = _option(
         "an array's axes, a letter each: Class, Set, Vector, Feature, Height, Width, Rgb",
         metavar="LETTERS",

@@ -32,7 +32,7 @@ def read_table(path: Path, options: Options) -> SetData:
     id_columns, label_columns, features = _roles(header, options)
     if not is_parquet:
         # Where commas may be the decimal mark, 1.234 may be over a thousand: look at the text.
-        is_plain = table.separator != ";" or re.search(r"\b0\.\d|\.\d{4}", table.text)
+        is_plain = table.separator != ";" or bool(re.search(r"\b0\.\d|\.\d{4}", table.text))
         is_plain = is_plain and options.decimal != ","
         frame = table.rows(id_columns + label_columns + ([] if is_plain else features))
     if frame.empty:

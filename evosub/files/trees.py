@@ -66,7 +66,7 @@ def open_tree(path: Path, options: Options) -> Iterator[list[Member]]:
                 raise ValueError("the archive is truncated or damaged")
             yield members
     else:
-        yield [Member((path.name,), 0, partial(path.open, "rb"))]
+        yield [Member((path.name,), 0, lambda: path.open("rb"))]
 
 
 def _walk(folder: Path, options: Options, prefix: str = "") -> Iterator[tuple[str, int, Any]]:

@@ -68,24 +68,24 @@ def _matlab_bytes(path: Path) -> int:
 
 
 def _flatten(name: str, value: Any) -> Iterator[tuple[str, Variable]]:
-    if not isinstance(value, np.ndarray | np.generic):
-        return  # a sparse matrix or an object of some class
-    value = np.asarray(value)
-    if not value.dtype.names:
+    fields = getattr(getattr(value, "dtype", None), "names", None)
+    if fields and value.size != 1:
+        yield from ((f"{name}.{field}", _cells(value[field])) for field in fields)
+    elif fields or isinstance(value, dict):  # files written from Python hold dicts and lists
+        struct = value.ravel()[0] if fields else value
+        for field in fields or value:
+            yield from _flatten(f"{name}.{field}", struct[field])
+    else:
         yield name, _cells(value)
-        return
-    for field in value.dtype.names:
-        if value.size == 1:
-            yield from _flatten(f"{name}.{field}", value.ravel()[0][field])
-        else:
-            yield f"{name}.{field}", _cells(value[field])
 
 
 def _cells(value: Any) -> Variable:
     """Turn cells into lists in MATLAB's order, and cells of single values into one array."""
-    if not isinstance(value, np.ndarray) or value.dtype != object:
+    if isinstance(value, np.ndarray) and value.dtype == object:
+        value = list(value.ravel(order="F"))
+    if not isinstance(value, list | tuple):
         return np.asarray(value)
-    cells = [_cells(cell) for cell in value.ravel(order="F")]
+    cells = [_cells(cell) for cell in value]
     if all(isinstance(cell, np.ndarray) and cell.size == 1 for cell in cells):
         return np.array([np.asarray(cell).item() for cell in cells])
     return cells

@@ -1,0 +1,201 @@
+from functools import partial
+
+import hdf5storage
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+from PIL import Image
+from scipy.io import loadmat, savemat
+
+from evosub.files.loading import load_sets
+
+RNG = np.random.default_rng(0)
+SETS = [RNG.normal(size=(n, 6)) for n in (3, 1, 4)]
+STACK = RNG.normal(size=(3, 4, 8))
+IMAGES = RNG.integers(0, 256, (2, 3, 5, 7), dtype=np.uint8)
+
+
+def cell(items):
+    array = np.empty((1, len(items)), dtype=object)
+    for i, item in enumerate(items):
+        array[0, i] = item
+    return array
+
+
+def check(data, sets, labels):
+    assert len(data.sets) == len(data.names) == len(sets)
+    for found, expected in zip(data.sets, sets):
+        assert_array_equal(found, expected, strict=True)
+    assert (None if data.labels is None else data.labels.tolist()) == labels
+
+
+@pytest.fixture(
+    params=[
+        savemat,
+        partial(hdf5storage.savemat, truncate_existing=True, store_python_metadata=False),
+        partial(hdf5storage.savemat, truncate_existing=True),
+    ],
+    ids=["v5", "v7.3", "v7.3 with Python's types"],
+)
+def mat(request, tmp_path):
+    def save(**variables):
+        request.param(path := str(tmp_path / "x.mat"), variables)
+        return path
+
+    return save
+
+
+@pytest.fixture
+def npz(tmp_path):
+    def save(*arrays, **variables):
+        np.savez(tmp_path / "x.npz", *arrays, **variables)
+        return tmp_path / "x.npz"
+
+    return save
+
+
+def test_struct_array(mat):
+    struct = np.empty((1, 3), dtype=[("X", "O"), ("label", "O"), ("name", "O")])
+    for i, (one, label) in enumerate(zip(SETS, ["cat", "horse", "cat"])):
+        struct[0, i] = one.T, label, f"clip {i}"
+    data = load_sets(mat(train=struct))
+    check(data, SETS, ["cat", "horse", "cat"])
+    assert data.names == ["clip 0", "clip 1", "clip 2"]
+
+
+def test_struct_of_cells(mat):
+    path = mat(s={"sets": cell([one.T for one in SETS]), "labels": cell(["a", "bb", "a"])})
+    check(load_sets(path, key="s"), SETS, ["a", "bb", "a"])
+
+
+@pytest.mark.parametrize("turn", [np.transpose, np.asarray])
+def test_ragged_cells_show_which_axis_is_the_features(mat, turn):
+    path = mat(X=cell([turn(one) for one in SETS]), y=np.array([[1.0, 2.0, 1.0]]))
+    check(load_sets(path), SETS, [1, 2, 1])
+
+
+def test_wide_cells_of_one_shape_are_ambiguous(mat):
+    path = mat(X=cell(list(STACK)))
+    with pytest.raises(ValueError, match=r"4x8.*--axes"):
+        load_sets(path)
+    check(load_sets(path, axes="vf"), STACK, None)
+    check(load_sets(path, n_features=8), STACK, None)
+    check(load_sets(path, axes="cvf"), STACK, [1, 2, 3])
+
+
+def test_cells_of_cells_are_classes_of_sets(mat):
+    check(
+        load_sets(mat(X=cell([cell([SETS[0].T, SETS[1].T]), cell([SETS[2].T])]))), SETS, [1, 1, 2]
+    )
+
+
+def test_features_vectors_classes_and_the_labels_of_each_variable(mat):
+    path = mat(trainData=STACK.T, testData=STACK.T, testLabels=np.array([[7, 8, 7]]))
+    with pytest.raises(ValueError, match=r"trainData \(8x4x3\).*--key"):
+        load_sets(path)
+    with pytest.raises(ValueError, match="no sets in 'trian'"):
+        load_sets(path, key="trian")
+    check(load_sets(path, key="trainData"), STACK, [1, 2, 3])
+    check(load_sets(path, key="testData"), STACK, [7, 8, 7])
+
+
+def test_a_stack_of_matlab_images_is_not_taken_for_classes(mat):
+    path = mat(faces=IMAGES[0].T)
+    with pytest.raises(ValueError, match=r"7x5x3.*--axes"):
+        load_sets(path)
+    check(load_sets(path, axes="whv"), IMAGES[:1], None)
+
+
+def test_matlab_pixels_are_column_major(mat, tmp_path):
+    path = mat(X=cell([np.stack([i.ravel(order="F") for i in one], axis=1) for one in IMAGES]))
+    data = load_sets(path, image_shape=(5, 7))
+    check(data, IMAGES, None)
+    Image.fromarray(IMAGES[0, 0]).save(tmp_path / "a.png")
+    check(load_sets(tmp_path / "a.png", **data.preprocessing), IMAGES[:1, :1], None)
+    check(load_sets(path, **load_sets(tmp_path / "a.png").preprocessing), IMAGES, None)
+    with pytest.raises(ValueError, match="--image-shape"):
+        load_sets(tmp_path / "a.png", **load_sets(path).preprocessing)
+    with pytest.raises(ValueError, match="35 features, not 36"):
+        load_sets(path, image_shape=6)
+
+
+def test_cells_of_images(mat):
+    sets = [IMAGES[0], IMAGES[1, :1]]
+    check(load_sets(mat(X=cell([sets[0].transpose(1, 2, 0), sets[1][0]]))), sets, None)
+
+
+def test_a_row_per_vector(npz):
+    rows, ids = np.vstack(SETS), np.repeat([9, 2, 5], [3, 1, 4])
+    data = load_sets(npz(X=rows, set_id=ids, y=ids % 2))
+    check(data, SETS, [1, 0, 1])
+    assert data.names == ["9", "2", "5"]
+    check(load_sets(npz(X=rows, who=ids), label_key="who"), SETS, [9, 2, 5])
+    check(load_sets(npz(X=rows)), [rows], None)
+
+
+def test_stacked_sets(npz):
+    path = npz(X_train=STACK, y_train=["a", "b", "a"], X_test=IMAGES, y_test=[5, 6])
+    check(load_sets(path, key="X_train"), STACK, ["a", "b", "a"])
+    check(load_sets(path, key="X_test"), IMAGES, [5, 6])
+    with pytest.raises(ValueError, match="2 labels or set names for 3 sets"):
+        load_sets(path, key="X_train", label_key="y_test")
+
+
+def test_a_variable_per_set(npz):
+    check(load_sets(npz(*SETS, labels=[1, 2, 3]), key="arr_*"), SETS, [1, 2, 3])
+
+
+def test_three_unlabelled_axes_are_ambiguous(tmp_path):
+    np.save(path := tmp_path / "x.npy", STACK)
+    with pytest.raises(ValueError, match=r"3x4x8.*--axes"):
+        load_sets(path)
+    check(load_sets(path, axes="svf"), STACK, None)
+    check(load_sets(path, axes="vhw"), [STACK], None)
+    with pytest.raises(ValueError, match="does not describe"):
+        load_sets(path, axes="ssf")
+
+
+@pytest.mark.parametrize("colour", [False, True])
+@pytest.mark.parametrize("dtype", [np.uint8, float])
+def test_colour_arrays_come_out_as_image_files_do(tmp_path, dtype, colour):
+    rgb = RNG.integers(60, 200, (8, 8, 3), dtype=np.uint8)
+    Image.fromarray(rgb).save(tmp_path / "a.png")
+    np.save(tmp_path / "a.npy", rgb.astype(dtype))
+    data = load_sets(tmp_path / "a.png", size=4, colour=colour)
+    found = load_sets(tmp_path / "a.npy", axes="hwr", **data.preprocessing)
+    assert_allclose(found.sets[0], data.sets[0], atol=1.5)
+
+
+@pytest.mark.parametrize(
+    ("variables", "message"),
+    [
+        ({"X": cell(SETS)}, "Python objects"),
+        ({"X": STACK, "y": [1, np.nan, 2]}, "entry 2 of y is empty"),
+        ({"X": STACK, "y": np.eye(3)}, "--key"),
+        ({"X": STACK, "y": [1, 2, 3], "label": [1, 2, 3]}, "--label-key"),
+    ],
+)
+def test_bad_variables(npz, variables, message):
+    with pytest.raises(ValueError, match=rf"x\.npz: .*{message}"):
+        load_sets(npz(**variables))
+
+
+def test_truncated_and_oversized_files(mat, npz):
+    for path in (mat(X=STACK.T), npz(X=STACK)):
+        with pytest.raises(ValueError, match="--max-memory"):
+            load_sets(path, max_memory=1e-7)
+        with open(path, "r+b") as file:  # noqa: PTH123
+            file.truncate(400)
+        with pytest.raises(ValueError, match=r"x\.(mat|npz): damaged"):
+            load_sets(path)
+
+
+def test_real_files(shared):
+    path = shared / "data/doubutsu.mat"
+    for key in ("trai", "test"):
+        struct = loadmat(path, squeeze_me=True)[key]
+        check(load_sets(path, key=key), [s["X"].T for s in struct], [s["label"] for s in struct])
+    hands = load_sets(shared / "data/TsukubaHandDigitsDataset24x24.mat", key="testData")
+    assert np.shape(hands.sets) == (6, 32, 576)
+    vowels = load_sets(shared / "data/japanese_vowels.npz")
+    assert (len(vowels.sets), len(set(vowels.labels))) == (640, 9)
