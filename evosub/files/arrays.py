@@ -160,7 +160,12 @@ def _array_axes(
     if is_matlab and len(shape) > 2:
         # If the first two axes are of a like length, they may be a height and a width.
         is_tall = shape[0] >= 2 * shape[1] or shape[0] == options.vector_length
-        if len(shape) == 3 and is_tall and count in (None, shape[2]) and list(shape[:2]) != options.size:
+        if (
+            len(shape) == 3
+            and is_tall
+            and count in (None, shape[2])
+            and list(shape[:2]) != options.size
+        ):
             return "fvs" if count else "fvc"
         raise _ambiguous(shape, "fvc for features x vectors x classes, hwv for images")
     if len(shape) == 3:
