@@ -64,9 +64,9 @@ def read_archive(path: PathLike, kind: str, version: int) -> Any:
     """The content that `write_archive` stored."""
     with Path(path).open("rb") as file:
         try:
+            if sum(member.file_size for member in zipfile.ZipFile(file).infolist()) > MAX_BYTES:
+                raise ValueError(f"it unpacks to more than {MAX_BYTES >> 30} GiB")
             with np.lib.npyio.NpzFile(file, allow_pickle=False) as archive:
-                if sum(member.file_size for member in archive.zip.infolist()) > MAX_BYTES:
-                    raise ValueError(f"it unpacks to more than {MAX_BYTES >> 30} GiB")
                 arrays = dict(archive)
             header = json.loads(
                 arrays["header"].tobytes(),

@@ -11,7 +11,8 @@ from sklearn.utils.validation import check_is_fitted
 
 from evosub.geometry.gallery import Gallery
 from evosub.geometry.sets import Array, check_sets
-from evosub.search.parts import KINDS, resolve
+from evosub.search.parts import resolve
+from evosub.search.registry import KINDS
 
 PART_KINDS = {kind: kind for kind in KINDS} | {"initializer": "initializers", "space": "seeds"}
 
@@ -24,7 +25,7 @@ class ScoringClassifier(ClassifierMixin, BaseEstimator):
     reject_label: Any
 
     def class_scores(self, X: Any) -> Array:
-        """A score from 0 to 1 for each class, (n_samples, n_classes)."""
+        """A score for each class, (n_samples, n_classes)."""
         raise NotImplementedError
 
     def decision_function(self, X: Any) -> Array:
@@ -73,15 +74,15 @@ class SetClassifier(ScoringClassifier):
         return tags
 
 
-class NearestSubspaceClassifier(SetClassifier):
-    """Scores a class by the similarity of its nearest training subspace."""
+class GalleryClassifier(SetClassifier):
+    """Compares sets with a gallery of training subspaces."""
 
     gallery_: Gallery
 
     def class_scores(self, X: Iterable[Array]) -> Array:
-        """Similarity to the nearest training set of each class, (n_sets, n_classes)."""
+        """(n_sets, n_classes); under the nearest-subspace rule, the similarity to that subspace."""
         sets = self._check_queries(X)
-        return np.vstack([self.gallery_.scores(block) for block in self.gallery_.locate(sets)])
+        return self.gallery_.scores(sets)
 
     def similarity_matrix(self, X: Iterable[Array]) -> Array:
         """Similarity to every training set, (n_sets, n_training_sets)."""

@@ -9,7 +9,7 @@ import numpy as np
 from sklearn.utils import check_scalar
 from tqdm.auto import tqdm
 
-from evosub.estimators.base import NearestSubspaceClassifier
+from evosub.estimators.base import GalleryClassifier
 from evosub.fingerprints import describe, digest
 from evosub.geometry.sets import Array, check_sets
 from evosub.parallel import one_blas_thread
@@ -19,7 +19,7 @@ from evosub.search.loop import Callback, Search
 from evosub.search.parts import Part
 from evosub.storage import PathLike
 
-PAPER = {
+PAPER: dict[str, Any] = {
     "seeds": ("omsm", "gds"),
     "fitness": "fisher",
     "initializer": "truncate-concatenate",
@@ -47,7 +47,7 @@ FREE = {
 }
 
 
-class EvolvedSubspaceClassifier(NearestSubspaceClassifier):
+class EvolvedSubspaceClassifier(GalleryClassifier):
     """The nearest-subspace rule in discriminative spaces that a genetic algorithm finds.
 
     Parameters
@@ -178,7 +178,7 @@ class EvolvedSubspaceClassifier(NearestSubspaceClassifier):
     @one_blas_thread()
     def _fit(
         self, X: Any, y: Any, groups: Any = None, X_val: Any = None, y_val: Any = None
-    ) -> Evaluator:
+    ) -> Search:
         for name, least in ("population_size", 2), ("n_generations", 0), ("committee", 1):
             check_scalar(getattr(self, name), name, Integral, min_val=least)
         for name in "survival_rate", "crossover_rate":
@@ -210,7 +210,7 @@ class EvolvedSubspaceClassifier(NearestSubspaceClassifier):
                 )
                 if search.generation > self.n_generations:
                     raise ValueError(
-                        f"{self.checkpoint} is at generation {search.generation}, past n_generations"
+                        f"{self.checkpoint} is past n_generations, at {search.generation}"
                     )
             if self.verbose:
                 bar = stack.enter_context(
@@ -225,7 +225,7 @@ class EvolvedSubspaceClassifier(NearestSubspaceClassifier):
         self.history_, self.n_evaluations_ = list(search.history), len(search.evaluator.cache)
         self.gallery_ = search.evaluator.gallery(self.committee_)
         self.classes_, self.n_features_in_ = search.evaluator.classes, sets[0][0].size
-        return search.evaluator
+        return search
 
 
 def generator(random_state: Any) -> np.random.Generator:

@@ -6,7 +6,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from evosub.estimators.base import NearestSubspaceClassifier
+from evosub.estimators.base import GalleryClassifier
 from evosub.geometry.gallery import Gallery
 from evosub.geometry.sets import Array, check_labels, check_sets, flatten
 from evosub.geometry.similarity import Matcher, check_measure
@@ -16,7 +16,7 @@ from evosub.geometry.training import Training
 from evosub.search.parts import Part
 
 
-class MutualSubspaceClassifier(NearestSubspaceClassifier):
+class MutualSubspaceClassifier(GalleryClassifier):
     """The mutual subspace method (MSM): a set gets the label of the nearest training subspace.
 
     Parameters

@@ -30,8 +30,8 @@ def canonical_angles(
     """
     dimension = n_components or np.shape(a)[0] + np.shape(b)[0]
     queries, references, matcher = _locate([a], [b], dimension, None, space)
-    products, n_angles = Pairs(queries, references).products(matcher)
-    return np.arccos(np.sqrt(squared_cosines(products, n_angles.item()).ravel()))
+    products, *ranks = Pairs(queries, references).products(matcher)
+    return np.arccos(np.sqrt(squared_cosines(products, int(np.min(ranks))).ravel()))
 
 
 def similarity_matrix(

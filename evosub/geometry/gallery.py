@@ -1,15 +1,17 @@
-"""The nearest-subspace rule."""
+"""The decision rules: the nearest subspace, and a discriminant on the subspace kernel."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from evosub.geometry.sets import Array
-from evosub.geometry.similarity import TILE, Located, Matcher, similarities
+from evosub.geometry.similarity import TILE, Located, Matcher, similarities, tiles
 from evosub.geometry.subspaces import subspaces
+
+ALPHA = 0.05  # the discriminant's ridge, on a kernel whose diagonal is 1
 
 
 def nearest_per_class(similarity: Array, labels: Array, n_classes: int) -> Array:
@@ -19,6 +21,19 @@ def nearest_per_class(similarity: Array, labels: Array, n_classes: int) -> Array
     scores = np.zeros((*similarity.shape[:-1], n_classes))
     scores[..., present] = np.maximum.reduceat(similarity[..., order], starts, axis=-1)
     return scores
+
+
+def as_kernel(matcher: Matcher, own: bool = False) -> Matcher:
+    """The projection kernel in a matcher's space; `own` for one among the references themselves."""
+    query_k = matcher.n_components if own else matcher.n_query_components
+    return matcher._replace(n_query_components=query_k, n_angles=None, measure="kernel")
+
+
+def discriminant(kernel: Array, labels: Array, n_classes: int, alpha: float = ALPHA) -> Array:
+    """Coefficients of kernel ridge regression onto the classes, with rare ones weighted up."""
+    counts = np.bincount(labels)[labels]
+    targets = (labels[:, None] == np.arange(n_classes)) * np.sqrt(counts.min() / counts)[:, None]
+    return np.linalg.solve(kernel + alpha * np.eye(len(kernel)), targets)
 
 
 @dataclass(eq=False)
@@ -33,6 +48,7 @@ class Gallery:
     matchers : list of Matcher
     shares : (n_matchers,) array that sums to 1
     n_query_components : the count or compactness ratio for new sets
+    coefficients : (n_sets, n_classes) array of the discriminant, or None for the nearest subspace
     """
 
     bases: Array
@@ -41,9 +57,13 @@ class Gallery:
     matchers: list[Matcher]
     shares: Array
     n_query_components: Any
+    coefficients: Array | None = None
 
     def __post_init__(self) -> None:
         self.directions = self.directions.astype(self.bases.dtype, copy=False)
+        known = np.arange(self.directions.shape[1])  # the compiled loops do not check bounds
+        if not all(np.isin(matcher.metric.columns, known).all() for matcher in self.matchers):
+            raise ValueError("a metric refers to a direction that the gallery does not have")
 
     @cached_property
     def references(self) -> Located:
@@ -60,8 +80,23 @@ class Gallery:
         """The committee's similarity to each training set, (n_queries, n_sets)."""
         return np.tensordot(self.shares, similarities(queries, self.references, self.matchers), 1)
 
-    def scores(self, queries: Located) -> Array:
-        """The committee's similarity to the nearest set of each class, (n_queries, n_classes)."""
+    def scores(self, sets: Sequence[Array]) -> Array:
+        """Each set's score for each class, (n_sets, n_classes)."""
+        return np.vstack([self._scores(block) for block in self.locate(sets)])
+
+    def _scores(self, queries: Located) -> Array:
+        if self.coefficients is not None:
+            return self.similarity(queries) @ self.coefficients
         each = similarities(queries, self.references, self.matchers)
         nearest = nearest_per_class(each, self.labels, self.labels.max() + 1)
         return np.tensordot(self.shares, nearest, 1)
+
+    def with_discriminant(self, alpha: float = ALPHA) -> "Gallery":
+        """The same committee, deciding by ridge regression on the sum of its kernels."""
+        gallery = replace(self, matchers=[*map(as_kernel, self.matchers)])
+        own = replace(self, matchers=[as_kernel(matcher, own=True) for matcher in self.matchers])
+        kernel = np.vstack(
+            [own.similarity(own.references.take(rows)) for rows in tiles(self.bases)]
+        )
+        gallery.coefficients = discriminant(kernel, self.labels, self.labels.max() + 1, alpha)
+        return gallery

@@ -62,7 +62,7 @@ def orthonormalise(
 @compiled
 def grams(products: Array) -> Array:
     """P @ P.T on the smaller side of each pair's product, as (n_blocks, m, m, LANES)."""
-    n_queries, k, n_references, l = products.shape  # noqa: E741
+    n_queries, k, n_references, l = products.shape
     n_pairs, m, long = n_queries * n_references, min(k, l), max(k, l)
     out = np.empty((-(-n_pairs // LANES), m, m, LANES), products.dtype)
     block, total = np.zeros((m, long, LANES), products.dtype), np.empty(LANES, products.dtype)
@@ -96,35 +96,38 @@ def tridiagonalise(blocks: Array) -> None:
     m, real = blocks.shape[1], blocks.dtype.type
     v, p = np.empty((m, LANES), blocks.dtype), np.empty((m, LANES), blocks.dtype)
     size, tilt = np.empty(LANES, blocks.dtype), np.empty(LANES, blocks.dtype)
-    for a in blocks:
+    for b in range(len(blocks)):
         for c in range(m - 1):
+            rest = m - c - 1  # the rows below c; v and p hold only those
             for lane in range(LANES):
                 size[lane] = tilt[lane] = 0
-            for i in range(c + 1, m):
+            for i in range(rest):
                 for lane in range(LANES):
-                    v[i, lane] = a[c, i, lane]
-                    size[lane] += v[i, lane] * v[i, lane]
+                    v[i, lane] = entry = blocks[b, c, c + 1 + i, lane]
+                    size[lane] += entry * entry
             for lane in range(LANES):
-                a[c, c + 1, lane] = size[lane]
-                norm, first = np.sqrt(size[lane]), v[c + 1, lane]
-                v[c + 1, lane] += np.copysign(norm, first)
-                size[lane] = real(1) / (size[lane] + norm * abs(first) + real(1e-30))
-            for i in range(c + 1, m):
+                blocks[b, c, c + 1, lane] = size[lane]
+            for lane in range(LANES):
+                norm, first = np.sqrt(size[lane]), v[0, lane]
+                v[0, lane] = first + np.copysign(norm, first)
+                size[lane] = real(1) / max(size[lane] + norm * abs(first), real(1e-30))
+            for i in range(rest):
+                row = blocks[b, c + 1 + i, c + 1 :]
                 for lane in range(LANES):
                     p[i, lane] = 0
-                for j in range(c + 1, m):
+                for j in range(rest):
                     for lane in range(LANES):
-                        p[i, lane] += a[i, j, lane] * v[j, lane]
+                        p[i, lane] += row[j, lane] * v[j, lane] * size[lane]
                 for lane in range(LANES):
-                    p[i, lane] *= size[lane]
                     tilt[lane] += p[i, lane] * v[i, lane]
-            for i in range(c + 1, m):
+            for i in range(rest):
                 for lane in range(LANES):
-                    p[i, lane] -= real(0.5) * size[lane] * tilt[lane] * v[i, lane]
-            for i in range(c + 1, m):
-                for j in range(c + 1, m):
+                    p[i, lane] -= real(0.5) * tilt[lane] * (size[lane] * v[i, lane])
+            for i in range(rest):
+                row = blocks[b, c + 1 + i, c + 1 :]
+                for j in range(rest):
                     for lane in range(LANES):
-                        a[i, j, lane] -= v[i, lane] * p[j, lane] + p[i, lane] * v[j, lane]
+                        row[j, lane] -= v[i, lane] * p[j, lane] + p[i, lane] * v[j, lane]
 
 
 @compiled
@@ -132,20 +135,22 @@ def bisect(blocks: Array, n: int, n_bits: int) -> Array:
     """The n largest eigenvalues, all in [0, 1], of tridiagonalised blocks, by Sturm counts."""
     m, real = blocks.shape[1], blocks.dtype.type
     out = np.zeros((len(blocks), n, LANES), blocks.dtype)
-    pivot, above = np.empty(LANES, blocks.dtype), np.empty(LANES, blocks.dtype)
-    for b, a in enumerate(blocks):
+    trial, pivot = np.empty(LANES, blocks.dtype), np.empty(LANES, blocks.dtype)
+    above = np.empty(LANES, blocks.dtype)
+    for b in range(len(blocks)):
         for rank in range(n):
-            low, step = out[b, rank], real(1)
-            for _ in range(n_bits):
-                step *= real(0.5)
+            for bit in range(n_bits):
+                step = real(0.5 ** (bit + 1))
                 for lane in range(LANES):
-                    pivot[lane] = a[0, 0, lane] - (low[lane] + step)
-                    above[lane] = real(pivot[lane] >= 0)
+                    trial[lane] = out[b, rank, lane] + step
+                    pivot[lane] = blocks[b, 0, 0, lane] - trial[lane]
+                    above[lane] = real(1) if pivot[lane] >= 0 else real(0)
                 for i in range(1, m):
                     for lane in range(LANES):
-                        safe = pivot[lane] if abs(pivot[lane]) > real(1e-30) else real(1e-30)
-                        pivot[lane] = a[i, i, lane] - (low[lane] + step) - a[i - 1, i, lane] / safe
-                        above[lane] += real(pivot[lane] >= 0)
+                        safe = np.copysign(max(abs(pivot[lane]), real(1e-30)), pivot[lane])
+                        new = blocks[b, i, i, lane] - trial[lane] - blocks[b, i - 1, i, lane] / safe
+                        pivot[lane] = new
+                        above[lane] += real(1) if new >= 0 else real(0)
                 for lane in range(LANES):
-                    low[lane] += step * real(above[lane] > real(rank))
+                    out[b, rank, lane] += step if above[lane] > real(rank) else real(0)
     return out

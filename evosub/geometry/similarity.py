@@ -1,6 +1,7 @@
 """Canonical angles between subspaces after projection: the one path for fitness and prediction."""
 
 from collections.abc import Sequence
+from functools import cached_property
 from numbers import Integral
 from typing import Any, NamedTuple
 
@@ -89,6 +90,10 @@ class Pairs:
             self._unprojected[:] = [_products(self.queries.bases, self.references.bases)]
         return self._unprojected[0]
 
+    @cached_property
+    def among_references(self) -> "Pairs":
+        return Pairs(self.references, self.references)
+
     def extended(self, directions: Array) -> "Pairs":
         """The same pairs, with coordinates along more directions."""
         if not directions.size:
@@ -97,35 +102,30 @@ class Pairs:
         pairs._unprojected = self._unprojected
         return pairs
 
-    def products(self, matcher: Matcher) -> tuple[Array, Array]:
-        """Products of the projected bases, (n_queries, k, n_references, l), and angles per pair."""
+    def products(self, matcher: Matcher) -> tuple[Array, Array, Array]:
+        """The projected bases' products, (n_queries, k, n_references, l), and their ranks."""
         metric = matcher.metric
         left, left_mixing, left_ranks = self.queries.project(metric, matcher.n_query_components)
         right, right_mixing, right_ranks = self.references.project(metric, matcher.n_components)
-        (n, k, r), (m, l, _) = left.shape, right.shape  # noqa: E741
-        n_angles = np.minimum.outer(left_ranks, right_ranks)
+        (n, k, r), (m, l, _) = left.shape, right.shape
         if metric.identity and not r:
-            return np.ascontiguousarray(self.unprojected[:, :k, :, :l]), n_angles
+            return np.ascontiguousarray(self.unprojected[:, :k, :, :l]), left_ranks, right_ranks
         smaller = min(left, right, key=np.size)
         smaller *= metric.weights.astype(smaller.dtype)
         products = _products(left, right)
         if metric.identity:
-            half = np.empty_like(products)
-            np.matmul(
-                _by_reference(self.unprojected[:, :k, :, :l]),
-                right_mixing.mT,
-                out=_by_reference(half),
-            )
-            products += (metric.identity * left_mixing @ half.reshape(n, k, m * l)).reshape(
-                n, k, m, l
-            )
-        return products, n_angles
+            half, plain = np.empty_like(products), _by_reference(self.unprojected[:, :k, :, :l])
+            np.matmul(plain, right_mixing.mT, out=_by_reference(half))
+            whole = metric.identity * left_mixing @ half.reshape(n, k, m * l)
+            products += whole.reshape(n, k, m, l)
+        return products, left_ranks, right_ranks
 
     def similarity(self, matcher: Matcher) -> Array:
         """(n_queries, n_references), from 0 for orthogonal subspaces to 1 for equal ones."""
-        products, n_angles = self.products(matcher)
-        n, k, m, l = products.shape  # noqa: E741
+        products, left_ranks, right_ranks = self.products(matcher)
+        n, k, m, l = products.shape
         wanted = min(matcher.n_angles or k, k, l)
+        n_angles = np.minimum.outer(np.minimum(left_ranks, wanted), right_ranks)
         if matcher.measure == "angle" or wanted < min(k, l):
             values = squared_cosines(products, wanted)
             if matcher.measure == "angle":
@@ -134,20 +134,22 @@ class Pairs:
             total = (values**2 if matcher.measure == "cos4" else values).sum(2)
         elif matcher.measure == "cos4":
             grams = kernels.grams(products)
-            total = np.einsum("bijp,bijp->bp", grams, grams).ravel()[: n * m].reshape(n, m)
+            total = np.einsum("bijp,bijp->bp", grams, grams).ravel()[: n * m]
         else:
             flat = products.reshape(n, k, m * l)
             total = np.einsum("nkc,nkc->nc", flat, flat).reshape(n * m, l) @ np.ones(l, flat.dtype)
-        return np.minimum(total.reshape(n, m) / np.clip(n_angles, 1, wanted), 1)
+        if matcher.measure == "kernel":  # unlike the smaller rank, this keeps it positive definite
+            n_angles = np.sqrt(np.outer(left_ranks, right_ranks))
+        return np.minimum(total.reshape(n, m) / np.maximum(n_angles, 1), 1)
 
 
 def _products(left: Array, right: Array) -> Array:
-    (n, k, r), (m, l, _) = left.shape, right.shape  # noqa: E741
+    (n, k, r), (m, l, _) = left.shape, right.shape
     return (left.reshape(n * k, r) @ right.reshape(m * l, r).T).reshape(n, k, m, l)
 
 
 def _by_reference(products: Array) -> Array:
-    n, k, m, l = products.shape  # noqa: E741
+    n, k, m, l = products.shape
     return products.reshape(n * k, m, l).swapaxes(0, 1)
 
 

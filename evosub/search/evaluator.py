@@ -1,14 +1,15 @@
-"""Cross-fitted fitness: each fold refits the seeds, reads the genes, and scores its held-out sets."""
+"""Cross-fitted fitness: each fold refits the seeds and scores its held-out sets."""
 
 import math
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 from numbers import Integral
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from evosub.geometry.gallery import Gallery, nearest_per_class
+from evosub.geometry.gallery import Gallery, as_kernel, discriminant, nearest_per_class
 from evosub.geometry.sets import Array, check_labels, check_sets, flatten
 from evosub.geometry.similarity import Located, Matcher, Pairs, check_measure
 from evosub.geometry.spaces import Metric, Space
@@ -45,22 +46,22 @@ class Judge:
 
     def matcher(self, metric: Metric, n_components: Any) -> Matcher:
         """A compactness ratio has already cut the bases; a count cuts them here."""
-        k = n_components if isinstance(n_components, Integral) else None
+        k = n_components if isinstance(n_components, int) else None
         return Matcher(
             metric, k, None if self.n_query_components else k, self.n_angles, self.measure
         )
 
-    def read(self, fold: Fold, recipe: Recipe) -> tuple[Pairs, Matcher]:
-        (metric,), turned = fold.reader.read([recipe])
-        return fold.pairs.extended(turned), self.matcher(metric, recipe.n_components)
-
-    def outcome(self, recipe: Recipe) -> Outcome:
-        scores = []
-        for fold in self.folds:
-            pairs, matcher = self.read(fold, recipe)
-            scores.append(
-                nearest_per_class(pairs.similarity(matcher), fold.labels, len(self.classes))
-            )
+    def outcome(self, recipe: Recipe, rule: str = "nearest") -> Outcome:
+        scores, n_classes = [], len(self.classes)
+        for reader, pairs, labels, _ in self.folds:
+            (metric,), turned = reader.read([recipe])
+            pairs, matcher = pairs.extended(turned), self.matcher(metric, recipe.n_components)
+            if rule == "nearest":
+                scores.append(nearest_per_class(pairs.similarity(matcher), labels, n_classes))
+            else:
+                kernel = pairs.among_references.similarity(as_kernel(matcher, own=True))
+                coefficients = discriminant(kernel, labels, n_classes)
+                scores.append(pairs.similarity(as_kernel(matcher)) @ coefficients)
         targets = np.concatenate([fold.targets for fold in self.folds])
         return Outcome(np.concatenate(scores), targets, self.classes, recipe.n_genes)
 
@@ -127,8 +128,8 @@ class Evaluator:
         used = [fold for fold in ready if fold]
         if not used:
             raise ValueError(
-                "nothing can be held out to score a space: some class needs two vectors, and cv must "
-                "leave a held-out set's class in training; MutualSubspaceClassifier needs neither"
+                "nothing can be held out to score a space: some class needs two vectors, and cv "
+                "must leave a held-out set's class in training; plain MSM needs neither"
             )
         classes = self.classes[self._judged]
         self.judge = Judge(used, classes, fitness, n_query_components, n_angles, similarity)
@@ -143,7 +144,8 @@ class Evaluator:
 
     def map(self, _: Any, individuals: Iterable[Individual]) -> list[tuple[float]]:
         """The fitness of each individual, as DEAP's ``toolbox.map`` returns it."""
-        keys, unseen = [], {}
+        keys = []
+        unseen: dict[str, Recipe] = {}
         for individual in individuals:
             recipe = Recipe.of(individual)
             individual.key = key = recipe.key
@@ -155,9 +157,12 @@ class Evaluator:
                 self.cache.update(zip(unseen, self.workers.map(Judge.score, [*unseen.values()])))
         return [(self.cache[key],) for key in keys]
 
-    def outcome(self, individual: Individual) -> Outcome:
-        """What the fitness function is shown for this individual."""
-        return self.judge.outcome(Recipe.of(individual))
+    def outcomes(self, individuals: Iterable[Individual], rule: str = "nearest") -> list[Outcome]:
+        """What a fitness function is shown, under the "nearest" or the "discriminant" rule."""
+        with self.workers:
+            return self.workers.map(
+                partial(Judge.outcome, rule=rule), [*map(Recipe.of, individuals)]
+            )
 
     def gallery(self, members: Sequence[Individual]) -> Gallery:
         """A nearest-subspace rule over all training sets, in which the members vote equally."""
@@ -165,7 +170,7 @@ class Evaluator:
         metrics, turned = reader.read([Recipe.of(member) for member in members])
         matchers = [self.judge.matcher(m, one.n_components) for m, one in zip(metrics, members)]
         # Spaces spread their similarities more or less widely; bring them to one scale.
-        shares = np.array([1 / (self.outcome(one).scores.std(1).mean() + 1e-6) for one in members])
+        shares = 1 / np.array([outcome.spread for outcome in self.outcomes(members)])
         directions = np.hstack([reader.directions, turned])
         bases, labels = self.training.bases, self.training.labels
         return Gallery(bases, labels, directions, matchers, shares / shares.sum(), self._query_k)

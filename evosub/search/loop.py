@@ -57,7 +57,7 @@ class Search:
         return tools.selBest([hall[0] for hall in self.champions.values()], len(self.champions))
 
     def run(self, n_generations: int, callbacks: Sequence[Callback] = ()) -> str:
-        """Evolve until generation `n_generations` or until a callback objects; return the reason."""
+        """Evolve until `n_generations` or until a callback objects; return the reason."""
         toolbox = base.Toolbox()
         toolbox.register("generate", self.generate)
         toolbox.register("evaluate", self.evaluator)

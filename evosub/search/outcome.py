@@ -51,6 +51,17 @@ class Outcome:
         own = self.one_hot
         return self.scores[own] - np.where(own, -np.inf, self.scores).max(1)
 
+    @property
+    def spread(self) -> float:
+        """The typical standard deviation of one set's scores."""
+        return float(self.scores.std(1).mean()) + 1e-6
+
+    @property
+    def separation(self) -> float:
+        """How many standard deviations the mean margin lies above zero."""
+        margins = self.margins
+        return float(margins.mean() / (margins.std() + 1e-6))
+
 
 class _Replay(ClassifierMixin, BaseEstimator):
     """A classifier whose input is its scores, for scikit-learn's scorers to question."""

@@ -5,8 +5,7 @@ import random
 import threading
 from collections.abc import Callable, Iterable
 from copy import copy
-from functools import cache, partial
-from importlib.metadata import EntryPoint, entry_points
+from functools import partial
 from typing import Any, Protocol
 
 import numpy as np
@@ -19,6 +18,7 @@ from evosub.geometry.spaces import Space
 from evosub.geometry.training import Training
 from evosub.search.individual import Gene, Individual, Pool
 from evosub.search.outcome import Outcome, as_fitness
+from evosub.search.registry import KINDS, plugins, provider
 
 Child = Individual | Iterable[Gene] | Array
 
@@ -49,29 +49,7 @@ class Mutation(Protocol):
     def __call__(self, individual: Individual, rng: Generator, /) -> Child: ...
 
 
-# Each entry-point group under "evosub.", with the arguments that its parts take besides `rng`.
-KINDS = {
-    "seeds": ("training",),
-    "fitness": ("outcome",),
-    "initializers": ("pool", "n"),
-    "selection": ("population", "k"),
-    "crossover": ("a", "b"),
-    "mutation": ("individual",),
-}
 _global_random = threading.RLock()
-
-
-@cache
-def plugins(kind: str) -> dict[str, list[EntryPoint]]:
-    """The registered plugins of one kind by name, read from metadata without importing them."""
-    found: dict[str, list[EntryPoint]] = {}
-    for point in sorted(entry_points(group=f"evosub.{kind}"), key=lambda point: point.name):
-        found.setdefault(point.name, []).append(point)
-    return found
-
-
-def provider(point: EntryPoint) -> str:
-    return point.dist.name if point.dist else point.module
 
 
 def resolve(kind: str, part: Any) -> Any:

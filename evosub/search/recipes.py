@@ -27,8 +27,9 @@ class Recipe(NamedTuple):
         pool, n = individual.pool, len(individual.pool.weights)
         if individual.n_components not in pool.n_components:
             raise ValueError(f"an individual's n_components must be one of {pool.n_components}")
+        k = pool.n_components[pool.n_components.index(individual.n_components)]
         if not individual:
-            return cls(np.zeros(n), [], individual.n_components)
+            return cls(np.zeros(n), [], k)
         seeds, directions, scales, vectors = zip(*individual)
         first = np.array([*map(pool.first.__getitem__, seeds)])
         numbers, squares = first + directions, np.square(scales, dtype=float)
@@ -43,7 +44,7 @@ class Recipe(NamedTuple):
                 (v, int(i), float(a)) for v, i, a in zip(vectors, numbers, squares) if v
             )
             squares *= [vector is None for vector in vectors]
-        return cls(np.bincount(numbers, squares, n), turned, individual.n_components)
+        return cls(np.bincount(numbers, squares, n), turned, k)
 
     @property
     def n_genes(self) -> int:
@@ -70,7 +71,7 @@ class Reader:
         frames = {id(space.directions): space.directions for space in seeds.values()}
         starts = dict(zip(frames, np.cumsum([0, *(frame.shape[1] for frame in frames.values())])))
         self.directions = np.hstack(list(frames.values()), dtype=np.float32)
-        # For each numbered gene, its squared weight here and its column: one past the last for none.
+        # For each numbered gene, its squared weight here and its column, or one past the last.
         self.squares = np.zeros(len(pool.weights))
         self.columns = np.full(len(pool.weights), self.directions.shape[1])
         self.spans = {}
@@ -113,7 +114,7 @@ class Reader:
             there = self.pool.seeds[name].directions.astype(np.float32, copy=False)
             here = self.directions[:, span][:, : there.shape[1]]
             n = here.shape[1]
-            signs = np.where(np.vecdot(here, there[:, :n], axis=0) < 0, -1, 1).astype(np.float32)
+            signs = np.where(np.vecdot(here.T, there.T[:n]) < 0, -1, 1).astype(np.float32)
             along = there.T @ vectors[:, owners == first]
             vectors[:, owners == first] += here @ (signs[:, None] * along[:n]) - there @ along
         return vectors

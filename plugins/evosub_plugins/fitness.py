@@ -29,9 +29,8 @@ class Fisher(BaseEstimator):
 
 
 def margin(outcome: Outcome) -> float:
-    """How many standard deviations the mean margin lies above zero: a smooth stand-in for accuracy."""
-    margins = outcome.margins
-    return float(margins.mean() / (margins.std() + 1e-6))
+    """The mean margin over its standard deviation: a smooth stand-in for accuracy."""
+    return outcome.separation
 
 
 def accuracy(outcome: Outcome) -> float:
@@ -48,7 +47,7 @@ def f1(outcome: Outcome) -> float:
 
 
 def mse(outcome: Outcome) -> float:
-    """Minus the mean squared error of the similarities against 1 for the own class and 0 for others.
+    """Minus the similarities' mean squared error against 1 for the own class and 0 for others.
 
     Each set's similarities are first scaled to sum to 1, or shrinking them all would pay.
     """

@@ -85,7 +85,7 @@ class Rotate(BaseEstimator):
             frame = individual.pool.seeds[gene.seed].directions
             if (gene.direction >= 0 or gene.vector) and frame.size:
                 start = individual.pool.space(gene).directions[:, 0]
-                step = frame @ rng.standard_normal(frame.shape[1]).astype(frame.dtype)
+                step = frame @ np.asarray(rng.standard_normal(frame.shape[1]), frame.dtype)
                 step = step - start * (start @ step)
                 if (length := np.linalg.norm(step)) > 1e-4:
                     individual[i] = gene.along(

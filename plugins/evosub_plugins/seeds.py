@@ -15,7 +15,7 @@ from evosub import Space, Training, principal_axes
 class OMSM(BaseEstimator):
     """The orthogonal MSM's space: G's leading eigenvectors, each weighted by λ^-1/2 (equation 5).
 
-    By default it keeps those that hold 95% of G's trace, because whitening the tail amplifies noise.
+    By default it keeps those that hold 95% of G's trace, as whitening the tail amplifies noise.
     """
 
     n_directions: int | None = None

@@ -1,0 +1,3 @@
+from evosub.cli import main
+
+raise SystemExit(main())

@@ -1,0 +1,38 @@
+"""The command line. A command is a module with `add_arguments` and `run`, and a one-line docstring.
+
+These modules import NumPy and the rest only inside `run`, so that ``--help`` answers at once.
+"""
+
+import argparse
+import os
+import sys
+from collections.abc import Sequence
+from importlib import import_module
+
+COMMANDS = ("demo", "fit", "predict", "plugins")
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    parser = argparse.ArgumentParser(
+        prog="evosub",
+        description="Classify sets of images or vectors with evolved subspace methods.",
+    )
+    commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
+    for name in COMMANDS:
+        module = import_module(f"evosub.cli.{name}")
+        command = commands.add_parser(name, help=module.__doc__, description=module.__doc__)
+        command.set_defaults(run=module.run)
+        module.add_arguments(command)
+    arguments = parser.parse_args(argv)
+    try:
+        arguments.run(arguments)
+        sys.stdout.flush()
+    except BrokenPipeError:  # the reader, such as `head`, has seen enough
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+    except (ImportError, MemoryError, OSError, RuntimeError, ValueError) as error:
+        print("evosub:", *(str(error) or type(error).__name__).splitlines(), file=sys.stderr)
+        return 1
+    except KeyboardInterrupt:
+        print("evosub: interrupted", file=sys.stderr)
+        return 130
+    return 0

@@ -1,0 +1,112 @@
+"""Options and steps that several commands share."""
+
+import argparse
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import evosub
+from evosub.files import options
+
+if TYPE_CHECKING:
+    from evosub.files.data import SetData
+
+METHODS = ("auto", "evolved", "paper", "msm", "omsm", "gds")
+PARTS = ("fitness", "initializer", "selection", "crossover", "mutation")
+
+
+def dimension(text: str) -> float:
+    """A count such as 5, or a compactness ratio such as 0.95."""
+    return int(text) if text.isdigit() else float(text)
+
+
+def add_search_arguments(parser: argparse.ArgumentParser) -> argparse._ArgumentGroup:
+    """The settings that take one value; the caller adds `PARTS` to the group that is returned."""
+    group = parser.add_argument_group("the search", argument_default=argparse.SUPPRESS)
+    group.add_argument("--seeds", type=options.names, metavar="A,B", help="seed spaces")
+    group.add_argument("--population-size", type=int, metavar="N")
+    group.add_argument("--n-generations", type=int, metavar="N")
+    group.add_argument("--n-components", type=dimension, metavar="K", help="a count or a ratio")
+    group.add_argument("--n-angles", type=int, metavar="N", help="use the N smallest angles")
+    group.add_argument("--similarity", choices=("cos2", "cos4", "angle"))
+    return group
+
+
+def add_running_arguments(parser: argparse.ArgumentParser) -> None:
+    group = parser.add_argument_group("running")
+    group.add_argument("--random-state", type=int, default=0, metavar="N", help="(default: 0)")
+    group.add_argument("--n-jobs", type=int, default=-1, metavar="N", help="(default: all cores)")
+    group.add_argument("--scheduler", metavar="ADDRESS", help="run on this Dask cluster")
+
+
+def search_settings(arguments: argparse.Namespace) -> dict[str, Any]:
+    """The search options that the user gave, by the estimator's names for them."""
+    names = "seeds population_size n_generations n_components n_angles similarity checkpoint"
+    return {
+        name: getattr(arguments, name) for name in (*names.split(), *PARTS) if name in arguments
+    }
+
+
+def build(method: str, settings: dict[str, Any]) -> Any:
+    """The estimator for one of `METHODS`. An operator named "none" is switched off."""
+    settings = {name: None if value == "none" else value for name, value in settings.items()}
+    if method == "auto":
+        return evosub.AutoSubspaceClassifier(search=evosub.EvolvedSubspaceClassifier(**settings))
+    if method == "evolved":
+        return evosub.EvolvedSubspaceClassifier(**settings)
+    if method == "paper":
+        return evosub.EvolvedSubspaceClassifier.paper(**settings)
+    model = evosub.MutualSubspaceClassifier(space=None if method == "msm" else method)
+    if unknown := sorted(settings.keys() - model.get_params()):
+        raise ValueError(f"--{unknown[0].replace('_', '-')} does not apply to {method}")
+    return model.set_params(**settings)
+
+
+def load_labelled(arguments: argparse.Namespace) -> "SetData":
+    data = evosub.load_sets(arguments.data, **options.chosen(arguments))
+    if data.labels is None:
+        raise ValueError(
+            f"{arguments.data} has no labels: use a folder per class, --pattern or --label-key"
+        )
+    return data
+
+
+@contextmanager
+def naming_sets(path: str, data: "SetData") -> Iterator[None]:
+    """Turn the estimators' "set 3" into the name that the user knows."""
+    try:
+        yield
+    except ValueError as error:
+        word, number, rest = [*str(error).split(" ", 2), "", ""][:3]
+        if word == "set" and number.isdigit():
+            raise ValueError(f"{path}: set {data.names[int(number)]} {rest}") from error
+        raise
+
+
+def check_output(path: str | None, *inputs: str | None) -> None:
+    """Refuse a bad destination before the work, not after it."""
+    if path is None:
+        return
+    target = Path(path).resolve()
+    if target.is_dir() or not os.access(target.parent, os.W_OK):
+        raise OSError(f"cannot write {path}: name a file in a writable folder")
+    if target in [Path(name).resolve() for name in inputs if name]:
+        raise ValueError(f"{path} is also an input; choose another name")
+
+
+@contextmanager
+def cluster(address: str | None) -> Iterator[None]:
+    """Send joblib's work to the Dask scheduler at `address`, if there is one."""
+    if address is None:
+        yield
+        return
+    from joblib import parallel_config
+
+    try:
+        from distributed import Client
+    except ImportError:
+        raise ImportError("--scheduler needs Dask: install evosub with its dask extra") from None
+    with Client(address, timeout=10), parallel_config(backend="dask"):
+        yield

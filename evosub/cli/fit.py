@@ -1,0 +1,42 @@
+"""Train a classifier on labelled sets and save it."""
+
+import argparse
+import sys
+
+import evosub
+from evosub.cli import common
+from evosub.files import options
+from evosub.files.output import as_table
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("data", metavar="DATA", help="a folder, archive, array file or table")
+    parser.add_argument("--model", required=True, metavar="FILE", help="where to save the model")
+    parser.add_argument("--method", choices=common.METHODS, default="auto", help="(default: auto)")
+    group = common.add_search_arguments(parser)
+    for part in common.PARTS:
+        group.add_argument(f"--{part}", metavar="NAME", help="see `evosub plugins`")
+    group.add_argument(
+        "--checkpoint", metavar="FILE", help="save progress here, and resume from it"
+    )
+    common.add_running_arguments(parser)
+    options.add_arguments(parser)
+
+
+def run(arguments: argparse.Namespace) -> None:
+    settings = common.search_settings(arguments)
+    common.check_output(arguments.model, arguments.data, settings.get("checkpoint"))
+    model = common.build(arguments.method, settings)
+    if "n_jobs" in model.get_params():
+        model.set_params(
+            random_state=arguments.random_state,
+            n_jobs=arguments.n_jobs,
+            verbose=sys.stderr.isatty(),
+        )
+    data = common.load_labelled(arguments)
+    with common.cluster(arguments.scheduler), common.naming_sets(arguments.data, data):
+        model.fit(data.sets, data.labels)
+    evosub.save_model(model, arguments.model, preprocessing=data.preprocessing)
+    if hasattr(model, "choices_"):
+        print(as_table([choice for choice in model.choices_ if choice["weight"]]))
+    print(f"Fitted {len(data.sets)} sets of {len(model.classes_)} classes; saved {arguments.model}")

@@ -1,0 +1,19 @@
+"""List the installed seeds, fitness functions and operators."""
+
+import argparse
+
+from evosub.files.output import as_table
+from evosub.search.registry import KINDS, plugins, provider
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    pass
+
+
+def run(arguments: argparse.Namespace) -> None:
+    rows = [
+        {"kind": kind, "name": name, "from": " clashes with ".join(map(provider, points))}
+        for kind in KINDS
+        for name, points in plugins(kind).items()
+    ]
+    print(as_table(rows), end="")

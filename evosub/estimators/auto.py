@@ -1,0 +1,192 @@
+"""One call for the best classifier: a blend of feature maps and decision rules."""
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, Self
+
+import numpy as np
+from scipy.optimize import minimize_scalar
+from scipy.special import log_softmax, softmax
+from sklearn.base import clone
+from tqdm.auto import tqdm
+
+from evosub.estimators.base import SetClassifier
+from evosub.estimators.evolved import EvolvedSubspaceClassifier, generator
+from evosub.estimators.features import EachVector, GaussianFeatures, Gradients, image_shape
+from evosub.geometry.gallery import Gallery
+from evosub.geometry.sets import Array, check_labels, check_sets
+from evosub.parallel import one_blas_thread
+from evosub.search.outcome import Outcome
+
+RULES = ("nearest", "discriminant")
+SHARPNESS = 12  # a candidate 10% behind the best one's separation gets 30% of its weight
+LEAST_WEIGHT = 0.03
+MAX_DISCRIMINANT_SETS = 2000
+
+
+@dataclass(eq=False)
+class Member:
+    """One feature map with one rule. `gain` turns its scores into its share of the logits."""
+
+    features: str
+    gallery: Gallery
+    gain: float
+
+
+class AutoSubspaceClassifier(SetClassifier):
+    """Evolves spaces on several feature maps, and blends the maps and rules that validate best.
+
+    Parameters
+    ----------
+    features : dict of name to transformer, or None
+        Each is an `EachVector`, a transformer to wrap in one, or None for the features as given.
+        By default: as given and `GaussianFeatures`; and for images, or vectors of square length
+        that may be images, signed and unsigned `Gradients`.
+    rules : sequence of "nearest" and "discriminant"
+        Past 2000 training sets the discriminant is used only if it is the only rule.
+    search : EvolvedSubspaceClassifier or None
+        The search to run on each map, with this estimator's `random_state` and `n_jobs` if set.
+        Its checkpoint becomes one numbered file per map.
+    threshold, reject_label
+        As in `MutualSubspaceClassifier`, on the probability.
+    random_state, n_jobs, verbose
+        As in `EvolvedSubspaceClassifier`.
+
+    Attributes
+    ----------
+    choices_ : list with a dict of features, rule and weight for each candidate, heaviest first
+    n_evaluations_ : how many distinct spaces were scored
+    """
+
+    def __init__(
+        self,
+        *,
+        features: Mapping[str, Any] | None = None,
+        rules: Sequence[str] = RULES,
+        search: EvolvedSubspaceClassifier | None = None,
+        threshold: float | None = None,
+        reject_label: Any = None,
+        random_state: Any = None,
+        n_jobs: int | None = None,
+        verbose: bool = False,
+    ) -> None:
+        self.features = features
+        self.rules = rules
+        self.search = search
+        self.threshold = threshold
+        self.reject_label = reject_label
+        self.random_state = random_state
+        self.n_jobs = n_jobs
+        self.verbose = verbose
+
+    @one_blas_thread()
+    def fit(self, X: Iterable[Array], y: Any, *, groups: Any = None) -> Self:
+        """Search, choose and calibrate on X alone. Each of `groups` stays on one side of a fold."""
+        template = EvolvedSubspaceClassifier() if self.search is None else self.search
+        rng = generator(template.random_state if self.random_state is None else self.random_state)
+        sets = check_sets(X)
+        classes, labels = check_labels(y, len(sets))
+        rules = [self.rules] if isinstance(self.rules, str) else list(self.rules)
+        if not rules or not set(rules) <= set(RULES):
+            raise ValueError(f"rules must be among {', '.join(RULES)}; got {self.rules!r}")
+        if len(sets) > MAX_DISCRIMINANT_SETS and "nearest" in rules:
+            rules = ["nearest"]
+        features = _default_features(sets[0].shape[1:]) if self.features is None else self.features
+        if not isinstance(features, Mapping) or not features:
+            raise ValueError(f"features must be a dict of names to transformers; got {features!r}")
+        maps, candidates, self.n_evaluations_ = {}, [], 0
+        for i, name in enumerate(tqdm(features, unit="map", leave=False, disable=not self.verbose)):
+            if (part := features[name]) is not None:
+                maps[name] = (
+                    clone(part) if isinstance(part, EachVector) else EachVector(part)
+                ).fit(sets)
+            search = clone(template).set_params(
+                random_state=int(rng.integers(2**31)),
+                checkpoint=template.checkpoint and f"{template.checkpoint}.{i}",
+                n_jobs=self.n_jobs or template.n_jobs,
+                verbose=self.verbose,
+            )
+            mapped = maps[name].transform(sets) if name in maps else sets
+            candidates += [
+                (name, *found)
+                for found in _candidates(search, mapped, classes[labels], groups, rules)
+            ]
+            self.n_evaluations_ += search.n_evaluations_
+        names, used_rules, galleries, outcomes = zip(*candidates)
+        weights = _weights(outcomes)
+        gains = weights / [outcome.spread for outcome in outcomes]
+        blend = np.tensordot(gains, [outcome.scores for outcome in outcomes], 1)
+        gains *= _inverse_temperature(replace(outcomes[0], scores=blend))
+        self.members_ = [
+            Member(name, gallery.with_discriminant() if rule == "discriminant" else gallery, gain)
+            for name, rule, gallery, gain in zip(names, used_rules, galleries, gains)
+            if gain
+        ]
+        self.maps_ = {one.features: maps.get(one.features) for one in self.members_}
+        self.choices_ = [
+            {"features": names[i], "rule": used_rules[i], "weight": float(weights[i])}
+            for i in np.argsort(-weights, kind="stable")
+        ]
+        self.classes_, self.n_features_in_ = classes, sets[0][0].size
+        return self
+
+    def class_scores(self, X: Iterable[Array]) -> Array:
+        """The same as `predict_proba`."""
+        return self.predict_proba(X)
+
+    def predict_proba(self, X: Iterable[Array]) -> Array:
+        """Probabilities, (n_sets, n_classes), calibrated on the held-out sets of the folds."""
+        sets = self._check_queries(X)
+        logits = np.zeros((len(sets), len(self.classes_)))
+        for name, transformer in self.maps_.items():
+            mapped = sets if transformer is None else transformer.transform(sets)
+            for member in self.members_:
+                if member.features == name:
+                    logits += member.gain * member.gallery.scores(mapped)
+        return softmax(logits, axis=1)
+
+
+def _default_features(shape: tuple[int, ...]) -> dict[str, Any]:
+    features = {"as given": None, "gaussian": GaussianFeatures()}
+    if len(shape) == 1:  # a table's columns may be in different units
+        features["standardised gaussian"] = GaussianFeatures(standardise=True)
+    if image_shape(shape):
+        features |= {"gradients": Gradients(), "unsigned gradients": Gradients(5, 9, signed=False)}
+    return features
+
+
+def _candidates(
+    estimator: EvolvedSubspaceClassifier, sets: list[Array], y: Array, groups: Any, rules: list[str]
+) -> Iterator[tuple[str, Gallery, Outcome]]:
+    """Run one search. Each rule then gets the champions that suit it, and their joint outcome."""
+    search = estimator._fit(sets, y, groups)
+    champions, evaluator = search.ranking, search.evaluator
+    for rule in rules:
+        outcomes = evaluator.outcomes(champions, rule)
+        best = np.argsort([-one.separation for one in outcomes], kind="stable")[
+            : len(estimator.committee_)
+        ]
+        gallery = evaluator.gallery([champions[i] for i in best])
+        scores = np.tensordot(gallery.shares, [outcomes[i].scores for i in best], 1)
+        yield rule, gallery, replace(outcomes[0], scores=scores)
+
+
+def _weights(outcomes: Sequence[Outcome]) -> Array:
+    separations = np.array([outcome.separation for outcome in outcomes])
+    weights = softmax(SHARPNESS * separations / max(1, separations.max()))
+    weights[weights < min(LEAST_WEIGHT, weights.max())] = 0
+    return weights / weights.sum()
+
+
+def _inverse_temperature(outcome: Outcome) -> float:
+    """The factor on the scores that fits the held-out labels best.
+
+    As in Platt scaling, the targets stop short of certainty, which few sets cannot justify.
+    """
+    n, n_classes = outcome.scores.shape
+    targets = np.where(outcome.one_hot, n + 1, 1 / (n_classes - 1)) / (n + 2)
+
+    def loss(exponent: float) -> float:
+        return -float((targets * log_softmax(np.exp(exponent) * outcome.scores, axis=1)).sum())
+
+    return float(np.exp(minimize_scalar(loss, bounds=(-5, 5), method="bounded").x))
