@@ -1,3 +1,7 @@
+from . import plots as plots
+from .comparison.result import Comparison as Comparison
+from .comparison.running import compare as compare
+from .comparison.statistics import paired_differences as paired_differences
 from .digits import load_digit_sets as load_digit_sets
 from .estimators.auto import AutoSubspaceClassifier as AutoSubspaceClassifier
 from .estimators.discriminant import (

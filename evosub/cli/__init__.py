@@ -9,7 +9,7 @@ import sys
 from collections.abc import Sequence
 from importlib import import_module
 
-COMMANDS = ("demo", "fit", "predict", "plugins")
+COMMANDS = ("demo", "fit", "predict", "compare", "reproduce", "plugins")
 
 
 def main(argv: Sequence[str] | None = None) -> int:

@@ -1,0 +1,123 @@
+"""Compare methods and operators on the same splits of labelled sets."""
+
+import argparse
+import re
+import sys
+from itertools import product
+from typing import TYPE_CHECKING, Any
+
+import evosub
+from evosub.cli import common
+from evosub.files import options
+
+if TYPE_CHECKING:
+    from evosub.files.data import SetData
+
+FIXED = ("msm", "omsm", "gds")  # the methods that search nothing
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("data", metavar="DATA", help="a folder, archive, array file or table")
+    parser.add_argument(
+        "--method",
+        type=options.names,
+        metavar="A,B",
+        help=f"of {', '.join(common.METHODS)} (default: evolved; and msm, omsm and gds unless "
+        "operators are listed)",
+    )
+    parser.add_argument("--baseline", metavar="NAME", help="test against this row only")
+    parser.add_argument("--folds", type=int, metavar="N", help="(default: up to 5)")
+    parser.add_argument("--repeats", type=int, metavar="N", help="(default: 3)")
+    parser.add_argument("--groups", metavar="REGEX", help="finds the group in a set's name")
+    parser.add_argument("--scoring", metavar="NAME", help="scikit-learn's (default: accuracy)")
+    parser.add_argument("--csv", metavar="FILE", help="write a row per run here")
+    parser.add_argument("--html", "--report", metavar="FILE", help="write a report here")
+    parser.add_argument("--checkpoint", metavar="FILE", help="keep finished runs here, and resume")
+    group = common.add_search_arguments(parser)
+    for part in common.PARTS:
+        group.add_argument(
+            f"--{part}", type=options.names, metavar="A,B", help="every combination is run"
+        )
+    common.add_running_arguments(parser)
+    options.add_arguments(parser)
+
+
+def run(arguments: argparse.Namespace) -> None:
+    paths = [arguments.data, arguments.checkpoint, arguments.csv, arguments.html]
+    for i, path in enumerate(paths[1:], 1):
+        common.check_output(path, *paths[:i])
+    estimators = _estimators(arguments)
+    data = common.load_labelled(arguments)
+    with common.cluster(arguments.scheduler), common.naming_sets(arguments.data, data):
+        result = evosub.compare(
+            estimators,
+            data.sets,
+            data.labels,
+            groups=_groups(arguments, data),
+            cv=arguments.folds,
+            n_repeats=arguments.repeats,
+            scoring=arguments.scoring,
+            baseline=arguments.baseline,
+            random_state=arguments.random_state,
+            n_jobs=arguments.n_jobs,
+            checkpoint=arguments.checkpoint,
+            verbose=sys.stderr.isatty(),
+        )
+    if arguments.csv:
+        result.to_csv(arguments.csv)
+    if arguments.html:
+        result.to_html(arguments.html, f"Comparison on {arguments.data}")
+    print(result)
+
+
+def _estimators(arguments: argparse.Namespace) -> dict[str, Any]:
+    """Each method with each combination of parts, named by what sets it apart."""
+    from evosub.estimators.base import PART_KINDS
+    from evosub.search.parts import resolve
+
+    settings = common.search_settings(arguments)
+    del settings["checkpoint"]
+    lists = {part: settings[part] for part in common.PARTS if part in settings}
+    for part in settings.keys() & PART_KINDS.keys():
+        for name in settings[part]:
+            if name != "none" or part not in ("crossover", "mutation"):
+                resolve(PART_KINDS[part], name)
+    methods = arguments.method or (["evolved"] if lists else [*FIXED, "evolved"])
+    if unknown := [method for method in methods if method not in common.METHODS]:
+        raise ValueError(f"unknown method {unknown[0]!r}; choose from {', '.join(common.METHODS)}")
+    estimators = {}
+    for method in methods:
+        if method in FIXED:
+            # With no search in the comparison, `build` objects to the search's settings.
+            known = (
+                settings if set(methods) <= set(FIXED) else common.build(method, {}).get_params()
+            )
+            estimators[method] = common.build(
+                method, {k: settings[k] for k in settings if k in known}
+            )
+            continue
+        for choice in (dict(zip(lists, names)) for names in product(*lists.values())):
+            words = [f"{part}={name}" for part, name in choice.items() if len(lists[part]) > 1]
+            name = " ".join([method] * (len(methods) > 1 or not words) + words)
+            estimators[name] = common.build(method, settings | choice)
+    return estimators
+
+
+def _groups(arguments: argparse.Namespace, data: "SetData") -> list[str] | None:
+    """By --groups; or by the source that --set-size cut a set from, if classes have several."""
+    if arguments.groups is None:
+        if "set_size" not in arguments or data.labels is None:
+            return None
+        sources = [name.rpartition("#")[0] for name in data.names]
+        labels = [label for label, _ in set(zip(data.labels, sources))]
+        return sources if min(map(labels.count, set(labels))) > 1 else None
+    try:
+        pattern = re.compile(arguments.groups)
+    except re.error as error:
+        raise ValueError(f"--groups is no regular expression: {error}") from None
+    groups = []
+    for name in data.names:
+        if not (match := pattern.search(name)):
+            raise ValueError(f"--groups finds nothing in the name of set {name}")
+        groups.append(match[match.lastindex or 0])
+    return groups

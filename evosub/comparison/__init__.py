@@ -1,0 +1,1 @@
+"""Fair comparisons: the same splits for every method, paired statistics, and reports."""
