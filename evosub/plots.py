@@ -11,6 +11,7 @@ import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
+from natsort import index_natsorted, natsorted
 from numpy.typing import ArrayLike
 
 from evosub.geometry.sets import Array
@@ -29,7 +30,7 @@ def convergence(curves: Mapping[str, Sequence[Any]], *, ax: Axes | None = None) 
     ax, lines = _axes(ax, "generation", "best fitness"), []
     for runs, (dashes, colour) in zip(curves.values(), cycle(product(("-", "--", ":"), COLOURS))):
         best = [[row["best"] if isinstance(row, Mapping) else row for row in run] for run in runs]
-        table = pd.DataFrame(best).replace(-np.inf, np.nan).ffill(axis=1)
+        table = pd.DataFrame([*map(pd.Series, best)]).replace(-np.inf, np.nan).ffill(axis=1)
         marker = "o" if table.shape[1] == 1 else ""
         lines += ax.plot(table.mean().to_numpy(), color=colour, linestyle=dashes, marker=marker)
         band = table.quantile([0.1, 0.9]).to_numpy()
@@ -55,7 +56,7 @@ def paired(differences: pd.DataFrame, *, ax: Axes | None = None) -> Axes:
 def confusion(y_true: ArrayLike, y_pred: ArrayLike, *, ax: Axes | None = None) -> Axes:
     """The share of each class's sets that got each label; with few classes, also the counts."""
     y_true, y_pred = np.asarray(y_true), np.asarray(y_pred)
-    rows = np.unique(y_true).tolist()
+    rows = natsorted(set(y_true.tolist()))
     columns = list(dict.fromkeys(rows + y_pred.tolist()))
     place = {label: i for i, label in enumerate(columns)}
     counts = np.zeros((len(rows), len(columns)), int)
@@ -86,6 +87,7 @@ def overlap(
     ax, edges = _axes(ax, "similarity", "share of pairs"), np.histogram_bin_edges(similarity, 40)
     shares = [np.histogram(similarity[mask], edges)[0] / mask.sum() for mask in (same, ~same)]
     areas = [ax.stairs(s, edges, fill=True, alpha=0.55, color=c) for s, c in zip(shares, COLOURS)]
+    ax.set_ylim(0, 1.4 * np.max(shares))  # room for the legend
     title = f"overlap {np.minimum(shares[0], shares[1]).sum():.0%}"
     return _legend(ax, areas, ["within classes", "between classes"], title)
 
@@ -106,11 +108,11 @@ def similarity_matrix(
     """Figure 4: the matrix that `overlap` takes, with its rows and columns sorted by class."""
     _same_class(similarity, y_rows, y_columns)
     ax = _axes(ax, "training sets", "test sets")
-    rows, columns = (np.argsort(np.asarray(y), kind="stable") for y in (y_rows, y_columns))
+    rows, columns = (index_natsorted(np.asarray(y).tolist()) for y in (y_rows, y_columns))
     image = ax.imshow(similarity[np.ix_(rows, columns)], cmap="magma", vmin=0, aspect="auto")
     image.set_interpolation("nearest")
     ax.set_box_aspect(1)
-    _colour_bar(ax, image, "similarity")
+    _colour_bar(ax, image)
     return _class_ticks(ax, np.asarray(y_rows)[rows], np.asarray(y_columns)[columns], 10)
 
 
@@ -181,7 +183,7 @@ def _legend(ax: Axes, handles: Sequence[Any], names: list[str], title: str | Non
     return ax
 
 
-def _colour_bar(ax: Axes, image: Any, label: str) -> None:
+def _colour_bar(ax: Axes, image: Any, label: str = "") -> None:
     ax.figure.colorbar(image, cax=ax.inset_axes((1.03, 0, 0.035, 1)), label=label)
 
 

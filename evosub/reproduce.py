@@ -17,7 +17,7 @@ from evosub.geometry.sets import Array
 from evosub.search.parts import resolve
 
 PUBLISHED, OURS = "GA, as published", "GA, our defaults"
-PEEKING = "GA, tuned on the test sets (NOT held out)"
+PEEKING = "GA tuned on test sets (NOT held out)"
 
 
 class Peeking(EvolvedSubspaceClassifier):
@@ -155,7 +155,7 @@ class Experiment:
             (plots.overlap, "Figure 1: similarity of test to training sets, in the first run."),
             (plots.similarity_matrix, "Figure 4: the same similarities, sorted by class."),
         ):
-            figure, axes = panels(len(models), height=2.9)
+            figure, axes = panels(len(models), height=3.1)
             for (name, matrix), ax in zip(matrices.items(), axes):
                 plot(matrix, y_test, y_train, ax=ax).set_title(name)
             yield Chart(caption, figure)

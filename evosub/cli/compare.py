@@ -78,8 +78,8 @@ def _estimators(arguments: argparse.Namespace) -> dict[str, Any]:
     settings = common.search_settings(arguments)
     del settings["checkpoint"]
     lists = {part: settings[part] for part in common.PARTS if part in settings}
-    for part in settings.keys() & PART_KINDS.keys():
-        for name in settings[part]:
+    for part in "seeds", *lists:
+        for name in settings.get(part, ()):
             if name != "none" or part not in ("crossover", "mutation"):
                 resolve(PART_KINDS[part], name)
     methods = arguments.method or (["evolved"] if lists else [*FIXED, "evolved"])

@@ -42,10 +42,10 @@ def charts(comparison: "Comparison") -> list[Chart]:
     if n := len(comparison.differences):
         figure, (ax,) = panels(height=1 + 0.3 * n)
         plots.paired(comparison.differences, ax=ax)
-        made.append(Chart("Paired differences with 95% intervals. Grey ones are noise.", figure))
+        made.append(Chart("Paired differences with 95% intervals. Grey ones may be noise.", figure))
     fitness = {run.method: run.fitness for run in comparison.records if run.curve}
     if kinds := list(dict.fromkeys(fitness.values())):  # each kind has a scale of its own
-        figure, axes = panels(len(kinds), columns=2)
+        figure, axes = panels(len(kinds), columns=2 if len(kinds) == 4 else 3)
         for kind, ax in zip(kinds, axes):
             curves = {
                 name: runs for name, runs in comparison.curves.items() if fitness[name] == kind
@@ -54,7 +54,7 @@ def charts(comparison: "Comparison") -> list[Chart]:
         made.append(Chart("Best fitness: the mean, and the middle 80% of the runs.", figure))
     honest = comparison.runs[comparison.runs["held_out"]]
     best = honest.groupby("method", sort=False)["score"].mean().idxmax()
-    figure, (ax,) = panels(height=min(9, 4 + len(comparison.classes) / 5))
+    figure, (ax,) = panels(height=min(8, 4.5 + len(comparison.classes) / 15))
     plots.confusion(*comparison.predictions(best), ax=ax)
     return [*made, Chart(f"Test predictions of {best}, over all runs.", figure)]
 

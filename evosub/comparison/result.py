@@ -108,6 +108,9 @@ class Comparison:
             ]
             for table in ("summary", "differences")
         }
+        for row in shown["differences"]:
+            if row["verdict"] == "untested":
+                row["p"] = row["p_holm"] = "-"
         note = (
             f"{coverage(self.runs)} Verdicts follow p_holm < 0.05, which unlike the intervals "
             "allows for the number of pairs."

@@ -1,0 +1,108 @@
+import io
+
+import numpy as np
+import pandas as pd
+import pytest
+from matplotlib.figure import Figure
+
+from evosub import EvolvedSubspaceClassifier, MutualSubspaceClassifier, load_digit_sets, plots
+
+AWKWARD = [r"$\oops{$", "<b>", "_a"]
+
+
+@pytest.fixture
+def ax():
+    """Axes without pyplot, which must still render after the test."""
+    figure = Figure()
+    yield figure.subplots()
+    figure.savefig(io.BytesIO(), format="png", dpi=30)
+
+
+@pytest.fixture(scope="module")
+def data():
+    return load_digit_sets()[0]
+
+
+@pytest.fixture(scope="module")
+def model(data):
+    search = EvolvedSubspaceClassifier(n_components=2, population_size=4, n_generations=1)
+    return search.set_params(random_state=0).fit(data.sets, data.labels)
+
+
+def shown(texts):
+    return [text.get_text().replace(r"\$", "$") for text in texts]
+
+
+def test_convergence_carries_short_runs_on(ax):
+    runs = [[0, 2, 4], [{"best": 2}]]
+    assert plots.convergence(dict.fromkeys(AWKWARD, runs), ax=ax) is ax
+    assert ax.lines[0].get_ydata().tolist() == [1, 2, 3]
+    assert ax.collections[0].get_paths()[0].vertices[:, 1].max() == pytest.approx(3.8)
+    assert shown(ax.get_legend().get_texts()) == AWKWARD
+
+
+def test_paired_greys_the_noise(ax):
+    rows = {"method": AWKWARD, "versus": "x", "difference": [0.2, 0, 0.1], "high": 0.3}
+    rows |= {"low": [0.1, -0.3, np.nan], "verdict": ["better", "noise", "untested"]}
+    plots.paired(pd.DataFrame(rows), ax=ax)
+    assert [line.get_color() for line in ax.lines[2::2]] == [plots.BLUE, plots.GREY, plots.GREY]
+    assert list(ax.lines[1].get_xdata()) == [0.1, 0.3]
+
+
+def test_confusion_has_a_column_for_rejections(ax):
+    a, b, c = AWKWARD
+    plots.confusion([a, a, b, c], [a, b, None, c], ax=ax)
+    assert ax.images[0].get_array().tolist() == [[0.5, 0.5, 0, 0], [0, 0, 0, 1], [0, 0, 1, 0]]
+    assert shown(ax.get_xticklabels()) == [*AWKWARD, "(rejected)"]
+
+
+def test_many_long_names_are_thinned_and_shortened(ax):
+    labels = [f"a class with a very long name, number {i}" for i in range(80)]
+    names = shown(plots.confusion(labels, labels, ax=ax).get_yticklabels())
+    assert len(set(names)) == 40
+    assert max(map(len, names)) < 30
+
+
+def test_overlap_is_the_shared_area(ax):
+    plots.overlap(np.array([[1, 0.5], [0, 0.5]]), [0, 1], [0, 1], ax=ax)
+    assert ax.get_legend().get_title().get_text() == "overlap 50%"
+    with pytest.raises(ValueError, match="the labels suit a matrix of shape"):
+        plots.overlap(np.eye(2), [0, 1, 1], [0, 1], ax=ax)
+
+
+def test_initial_accuracy_marks_references(ax):
+    plots.initial_accuracy([0.2, 0.9], {"GDS": 0.8}, ax=ax)
+    assert [list(line.get_ydata()) for line in ax.lines] == [[0.2, 0.9], [0.8, 0.8]]
+
+
+def test_the_similarity_matrix_is_sorted_by_class(ax):
+    plots.similarity_matrix(np.array([[1, 2], [3, 4]]), ["c10", "c2"], ["c2", "c10"], ax=ax)
+    assert ax.images[0].get_array().tolist() == [[3, 4], [1, 2]]
+
+
+def test_directions_are_the_first_and_last_columns(ax, data):
+    fitted = MutualSubspaceClassifier(space="omsm").fit(data.sets, data.labels)
+    plots.directions(fitted, (8, 8), 2, ax=ax)
+    for image, column in zip(ax.images, fitted.space_.T[[0, 1, -2, -1]], strict=True):
+        assert np.corrcoef(image.get_array().ravel(), column)[0, 1] == pytest.approx(1)
+    with pytest.raises(ValueError, match="64 features is no image"):
+        plots.directions(fitted, (3, 3), ax=ax)
+
+
+def test_directions_never_build_the_whole_space(ax, model, monkeypatch):
+    monkeypatch.delattr("evosub.geometry.spaces.Space.matrix")
+    assert len(plots.directions(model, (8, 8), ax=ax).images) == 20
+
+
+def test_origins_count_every_gene(ax, model):
+    plots.origins(model, ax=ax)
+    counts = dict(zip(shown(ax.get_yticklabels()), [bar.get_width() for bar in ax.patches]))
+    assert {seed: n for seed, n in counts.items() if n} == model.best_.origins
+
+
+def test_without_axes_a_plot_makes_its_own():
+    from matplotlib import pyplot
+
+    pyplot.switch_backend("agg")
+    assert plots.initial_accuracy([0.5]).figure is pyplot.gcf()
+    pyplot.close()
