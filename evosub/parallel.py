@@ -7,8 +7,10 @@ import uuid
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from functools import cache
-from typing import Any
+from typing import Any, NamedTuple
 
+import cloudpickle
+import numpy as np
 from joblib import Parallel, delayed
 from joblib.parallel import get_active_backend
 from threadpoolctl import ThreadpoolController
@@ -19,8 +21,9 @@ SMALL_BATCH = 0.04  # seconds; joblib looks for results only every 10 ms
 
 _lock = threading.Lock()
 _users = 0
-_limit = ExitStack()
+_limit: Any = None
 _delivered: dict[str, Any] = {}  # on a Dask worker: the data that it has been sent
+_latest: dict[str, Any] = {}  # in a worker process: the last parcel that it opened
 _controller = cache(ThreadpoolController)
 
 
@@ -30,10 +33,12 @@ def one_blas_thread() -> Iterator[None]:
 
     The limit is process-wide, so the first user sets it and the last one lifts it.
     """
-    global _users
+    global _users, _limit
     with _lock:
         if not _users:
-            _limit.enter_context(_controller().limit(limits=1, user_api="blas"))
+            _limit = _controller().limit(limits=1, user_api="blas")
+            with _controller().limit():  # gives up this thread's sole right to lift the limit
+                pass
         _users += 1
     try:
         yield
@@ -41,14 +46,15 @@ def one_blas_thread() -> Iterator[None]:
         with _lock:
             _users -= 1
             if not _users:
-                _limit.close()
+                with _limit:  # leaving it restores the limits from before
+                    pass
 
 
 class Workers:
     """Calls ``function(data, item)`` for many items, on joblib's active backend or else threads.
 
-    As a context manager it keeps its workers between calls. On Dask it sends `data` once to each
-    worker, including those that join later. `seconds` is a first guess at the time per item, and
+    As a context manager it keeps its workers between calls. It sends `data` once to each worker,
+    on Dask also to those that join later. `seconds` is a first guess at the time per item, and
     `options` go to `joblib.Parallel`.
     """
 
@@ -73,12 +79,14 @@ class Workers:
         self.threaded = getattr(backend, "uses_threads", False)
         with ExitStack() as stack:
             stack.enter_context(one_blas_thread())
-            self.handle = self.data
-            if hasattr(backend, "client"):
-                self.handle = stack.enter_context(_on_cluster(backend.client, self.data))
             parallel = Parallel(n_jobs, prefer="threads", batch_size=1, **self.options)
             self.parallel = stack.enter_context(parallel)
             self.n_workers = backend.effective_n_jobs(parallel.n_jobs)
+            self.handle = self.data
+            if self.n_workers > 1 and not self.threaded:
+                self.handle = stack.enter_context(
+                    _shipped(self.data, getattr(backend, "client", None))
+                )
             self.stack = stack.pop_all()
 
     def map(self, function: Task, items: Sequence[Any]) -> list[Any]:
@@ -102,14 +110,28 @@ class Workers:
         return (results[0] for results, _ in batches)
 
 
-class _Token(str):
-    """Stands in a task for data that the worker already has."""
+class _Parcel(NamedTuple):
+    """Stands for the data in a task for another process, which unpacks it only once.
+
+    joblib shares a large `payload` through one memory map. Dask's workers need none.
+    """
+
+    token: str
+    payload: Any = None
+
+    def open(self) -> Any:
+        if self.payload is None:
+            return _delivered[self.token]
+        if self.token not in _latest:
+            _latest.clear()
+            _latest[self.token] = pickle.loads(self.payload)
+        return _latest[self.token]
 
 
 def _run(function: Task, data: Any, items: Sequence[Any]) -> tuple[list[Any], float]:
     start = time.perf_counter()
+    data = data.open() if isinstance(data, _Parcel) else data
     with one_blas_thread():
-        data = _delivered[data] if isinstance(data, _Token) else data
         return [function(data, item) for item in items], time.perf_counter() - start
 
 
@@ -121,12 +143,13 @@ def _receive(token: str, payload: bytes | None) -> None:
 
 
 @contextmanager
-def _on_cluster(client: Any, data: Any) -> Iterator[_Token]:
-    """Deliver data as a worker plugin: scattered data dies with its worker, a plugin does not."""
-    import cloudpickle
+def _shipped(data: Any, client: Any) -> Iterator[_Parcel]:
+    """On Dask the data goes as a worker plugin: scattered data would die with its worker."""
+    token, payload = f"evosub-{uuid.uuid4().hex}", cloudpickle.dumps(data)
+    if client is None:
+        yield _Parcel(token, np.frombuffer(payload, np.uint8))
+        return
     from distributed import WorkerPlugin
-
-    token, payload = _Token(f"evosub-{uuid.uuid4().hex}"), cloudpickle.dumps(data)
 
     class Delivery(WorkerPlugin):
         def setup(self, worker: Any) -> None:
@@ -135,8 +158,10 @@ def _on_cluster(client: Any, data: Any) -> Iterator[_Token]:
         def teardown(self, worker: Any) -> None:
             _receive(token, None)
 
-    client.register_plugin(Delivery(), name=str(token))
+    client.register_plugin(Delivery(), name=token)
+    _delivered[token] = data  # joblib works here whenever the cluster is down to one thread
     try:
-        yield token
+        yield _Parcel(token)
     finally:
-        client.unregister_worker_plugin(str(token))
+        _receive(token, None)
+        client.unregister_worker_plugin(token)

@@ -1,43 +1,19 @@
-"""Atomic writes, and the archive format that models and checkpoints share.
+"""The archive format that models and checkpoints share.
 
 An archive is a NumPy .npz file: `header` holds JSON, and the other members hold the plain arrays
 that it refers to. Nothing in it is pickled, so reading runs no code from it.
 """
 
 import json
-import os
-import uuid
 import zipfile
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
-from typing import IO, Any
+from typing import Any
 
 import numpy as np
 
-PathLike = str | os.PathLike[str]
+from evosub.atomic import PathLike, replacing
+
 MAX_BYTES = 2**34
-
-
-@contextmanager
-def replacing(path: PathLike) -> Iterator[IO[bytes]]:
-    """A new file that takes the place of `path` only once it is complete."""
-    target = Path(path).resolve()
-    if target.is_dir():
-        raise IsADirectoryError(f"cannot write {path}: it is a folder")
-    draft = target.with_name(f".{uuid.uuid4().hex}.part")
-    try:
-        with draft.open("xb") as file:
-            yield file
-            file.flush()
-            os.fsync(file.fileno())
-        if target.exists():
-            draft.chmod(target.stat().st_mode)
-        draft.replace(target)
-    except OSError as error:
-        raise type(error)(f"cannot write {path}: {error.strerror or error}") from None
-    finally:
-        draft.unlink(missing_ok=True)
 
 
 def write_archive(path: PathLike, kind: str, version: int, content: Any) -> None:

@@ -7,7 +7,7 @@ from pathlib import Path
 import evosub
 from evosub.cli import common
 from evosub.files import options
-from evosub.files.output import FORMATS
+from evosub.files.output import FORMATS, write
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -22,8 +22,6 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> None:
-    from evosub.storage import replacing
-
     common.check_output(arguments.output, arguments.model, arguments.data)
     model = evosub.load_model(arguments.model)
     data = evosub.load_sets(arguments.data, **(model.preprocessing_ | options.chosen(arguments)))
@@ -48,11 +46,7 @@ def run(arguments: argparse.Namespace) -> None:
     ending = Path(arguments.output or "").suffix.lower()[1:]
     form = arguments.format or (ending if ending in FORMATS else "table")
     if arguments.output:
-        with replacing(
-            arguments.output
-        ) as file:  # Excel reads accents only after a byte-order mark
-            text = FORMATS[form](rows)
-            file.write(text.encode("utf-8" if form != "csv" or text.isascii() else "utf-8-sig"))
+        write(arguments.output, rows, form)
     else:
         sys.stdout.write(FORMATS[form](rows))
     if truth:

@@ -8,10 +8,10 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
+from evosub.atomic import PathLike
 from evosub.comparison.statistics import coverage, paired_differences
-from evosub.files.output import as_csv, as_table
+from evosub.files.output import as_table, write
 from evosub.geometry.sets import Array
-from evosub.storage import PathLike, replacing
 
 TABLES = ("runs", "summary", "differences")
 
@@ -89,9 +89,7 @@ class Comparison:
             raise ValueError(f"table must be one of {', '.join(TABLES)}; got {table!r}")
         if not (rows := self._rows(table)):
             raise ValueError("there are no differences with only one method")
-        text = as_csv(rows)
-        with replacing(path) as file:
-            file.write(text.encode("utf-8" if text.isascii() else "utf-8-sig"))
+        write(path, rows, "csv")
 
     def to_html(self, path: PathLike, title: str = "Comparison") -> None:
         """Write a report that holds its tables and figures in one file."""

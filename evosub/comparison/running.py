@@ -19,6 +19,7 @@ from sklearn.utils.metadata_routing import get_routing_for_object
 from sklearn.utils.validation import has_fit_parameter
 from tqdm.auto import tqdm
 
+from evosub.atomic import PathLike
 from evosub.comparison.result import Comparison, Run
 from evosub.comparison.splitting import Trial, plan
 from evosub.estimators.evolved import generator
@@ -28,7 +29,7 @@ from evosub.parallel import Workers, one_blas_thread
 from evosub.search.checkpoint import OVERHEAD
 from evosub.search.folds import Piece
 from evosub.search.parts import name_of
-from evosub.storage import PathLike, read_archive, write_archive
+from evosub.storage import read_archive, write_archive
 
 VERSION = 1
 # Processes take seconds to start. They are called in once this many seconds have been spent, if

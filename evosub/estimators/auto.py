@@ -12,14 +12,14 @@ from tqdm.auto import tqdm
 
 from evosub.estimators.base import SetClassifier
 from evosub.estimators.evolved import EvolvedSubspaceClassifier, generator
-from evosub.estimators.features import EachVector, GaussianFeatures, Gradients, image_shape
+from evosub.estimators.features import HOG, EachVector, GaussianFeatures, Gradients, image_shape
 from evosub.geometry.gallery import Gallery
 from evosub.geometry.sets import Array, check_labels, check_sets
 from evosub.parallel import one_blas_thread
 from evosub.search.outcome import Outcome
 
 RULES = ("nearest", "discriminant")
-SHARPNESS = 12  # a candidate 10% behind the best one's separation gets 30% of its weight
+SHARPNESS = 8  # a candidate 10% behind the best one gets 45% of its weight
 LEAST_WEIGHT = 0.03
 MAX_DISCRIMINANT_SETS = 2000
 
@@ -41,7 +41,7 @@ class AutoSubspaceClassifier(SetClassifier):
     features : dict of name to transformer, or None
         Each is an `EachVector`, a transformer to wrap in one, or None for the features as given.
         By default: as given and `GaussianFeatures`; and for images, or vectors of square length
-        that may be images, signed and unsigned `Gradients`.
+        that may be images, signed and unsigned `Gradients` and `HOG`.
     rules : sequence of "nearest" and "discriminant"
         Past 2000 training sets the discriminant is used only if it is the only rule.
     search : EvolvedSubspaceClassifier or None
@@ -151,7 +151,11 @@ def _default_features(shape: tuple[int, ...]) -> dict[str, Any]:
     if len(shape) == 1:  # a table's columns may be in different units
         features["standardised gaussian"] = GaussianFeatures(standardise=True)
     if image_shape(shape):
-        features |= {"gradients": Gradients(), "unsigned gradients": Gradients(5, 9, signed=False)}
+        features |= {
+            "gradients": Gradients(),
+            "unsigned gradients": Gradients(8, 9, signed=False),
+            "hog": HOG(),
+        }
     return features
 
 
@@ -159,20 +163,21 @@ def _candidates(
     estimator: EvolvedSubspaceClassifier, sets: list[Array], y: Array, groups: Any, rules: list[str]
 ) -> Iterator[tuple[str, Gallery, Outcome]]:
     """Run one search. Each rule then gets the champions that suit it, and their joint outcome."""
-    search = estimator._fit(sets, y, groups)
-    champions, evaluator = search.ranking, search.evaluator
-    for rule in rules:
-        outcomes = evaluator.outcomes(champions, rule)
-        best = np.argsort([-one.separation for one in outcomes], kind="stable")[
-            : len(estimator.committee_)
-        ]
-        gallery = evaluator.gallery([champions[i] for i in best])
-        scores = np.tensordot(gallery.shares, [outcomes[i].scores for i in best], 1)
-        yield rule, gallery, replace(outcomes[0], scores=scores)
+    with estimator._fitted(sets, y, groups=groups) as search:
+        champions, size = search.ranking, len(estimator.committee_)
+        for rule in rules:
+            outcomes = search.evaluator.outcomes(champions, rule)
+            best = np.argsort([-one.separation for one in outcomes], kind="stable")[:size]
+            gallery = search.evaluator.gallery([champions[i] for i in best])
+            scores = np.tensordot(gallery.shares, [outcomes[i].scores for i in best], 1)
+            yield rule, gallery, replace(outcomes[0], scores=scores)
 
 
 def _weights(outcomes: Sequence[Outcome]) -> Array:
-    separations = np.array([outcome.separation for outcome in outcomes])
+    """By the separation of the harder half of the sets: easy ones decide no candidate's errors."""
+    margins = np.sort([outcome.margins for outcome in outcomes])
+    margins = margins[:, : max(10, margins.shape[1] // 2)]
+    separations = margins.mean(1) / (margins.std(1) + 1e-6)
     weights = softmax(SHARPNESS * separations / max(1, separations.max()))
     weights[weights < min(LEAST_WEIGHT, weights.max())] = 0
     return weights / weights.sum()

@@ -1,7 +1,7 @@
 """The classifier whose discriminative space is evolved."""
 
-from collections.abc import Iterable, Sequence
-from contextlib import ExitStack
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
 from numbers import Integral, Real
 from typing import Any, Self
 
@@ -9,6 +9,7 @@ import numpy as np
 from sklearn.utils import check_scalar
 from tqdm.auto import tqdm
 
+from evosub.atomic import PathLike
 from evosub.estimators.base import GalleryClassifier
 from evosub.fingerprints import describe, digest
 from evosub.geometry.sets import Array, check_sets
@@ -17,7 +18,6 @@ from evosub.search.checkpoint import checkpointing
 from evosub.search.evaluator import Evaluator
 from evosub.search.loop import Callback, Search
 from evosub.search.parts import Part
-from evosub.storage import PathLike
 
 PAPER: dict[str, Any] = {
     "seeds": ("omsm", "gds"),
@@ -160,8 +160,8 @@ class EvolvedSubspaceClassifier(GalleryClassifier):
         Sets that share one of `groups` stay on one side of each fold. With `X_val` and `y_val`,
         fitness is measured on those sets instead of on folds.
         """
-        self._fit(X, y, groups, X_val, y_val)
-        return self
+        with self._fitted(X, y, groups=groups, X_val=X_val, y_val=y_val):
+            return self
 
     @property
     def space_(self) -> Array:
@@ -175,16 +175,45 @@ class EvolvedSubspaceClassifier(GalleryClassifier):
             X, y, **{name: getattr(self, name) for name in names.split()}, **validation
         )
 
-    @one_blas_thread()
-    def _fit(
-        self, X: Any, y: Any, groups: Any = None, X_val: Any = None, y_val: Any = None
-    ) -> Search:
+    @contextmanager
+    def _fitted(self, X: Any, y: Any, **validation: Any) -> Iterator[Search]:
+        """Fit, and give the finished search while its workers still have the data."""
+        sets = check_sets(X)
+        with one_blas_thread(), ExitStack() as stack:
+            search = self._search(sets, y, validation)
+            callbacks = [self.callbacks] if callable(self.callbacks) else [*(self.callbacks or ())]
+            if self.checkpoint is not None:
+                settings = self._fingerprint({"X": sets, "y": y} | validation)
+                callbacks.insert(
+                    0, stack.enter_context(checkpointing(search, self.checkpoint, settings))
+                )
+                if search.generation > self.n_generations:
+                    raise ValueError(
+                        f"{self.checkpoint} is already at generation {search.generation}"
+                    )
+            if self.verbose:
+                bar = stack.enter_context(
+                    tqdm(total=self.n_generations, unit="generation", leave=False)
+                )
+                callbacks.append(lambda search: bar.update(search.generation - bar.n) and None)
+            evaluator = search.evaluator
+            stack.enter_context(evaluator.workers)
+            reason, ranking = search.run(self.n_generations, callbacks), search.ranking
+            if not ranking:
+                raise ValueError(f"{evaluator.judge.fitness.name} gave NaN for every individual")
+            self.committee_ = ranking[: min(self.committee, -(-len(ranking) // 2))]
+            self.best_, self.stop_reason_ = ranking[0], reason
+            self.history_, self.n_evaluations_ = list(search.history), len(evaluator.cache)
+            self.gallery_ = evaluator.gallery(self.committee_)
+            self.classes_, self.n_features_in_ = evaluator.classes, sets[0][0].size
+            yield search
+
+    def _search(self, sets: list[Array], y: Any, validation: dict[str, Any]) -> Search:
         for name, least in ("population_size", 2), ("n_generations", 0), ("committee", 1):
             check_scalar(getattr(self, name), name, Integral, min_val=least)
         for name in "survival_rate", "crossover_rate":
             check_scalar(getattr(self, name), name, Real, min_val=0, max_val=1)
-        sets = check_sets(X)
-        search = Search(
+        return Search(
             initializer=Part("initializers", self.initializer),
             selection=Part("selection", self.selection),
             crossover=None if self.crossover is None else Part("crossover", self.crossover),
@@ -193,39 +222,20 @@ class EvolvedSubspaceClassifier(GalleryClassifier):
             survival_rate=self.survival_rate,
             crossover_rate=self.crossover_rate,
             rng=generator(self.random_state),
-            evaluator=self.evaluator(sets, y, groups=groups, X_val=X_val, y_val=y_val),
+            evaluator=self.evaluator(sets, y, **validation),
         )
-        callbacks = [self.callbacks] if callable(self.callbacks) else list(self.callbacks or ())
-        with ExitStack() as stack:
-            if self.checkpoint is not None:
-                data = {"X": sets, "y": [y], "groups": [groups], "X_val": X_val, "y_val": [y_val]}
-                settings = {
-                    f"the data {name}": digest(() if v is None else v) for name, v in data.items()
-                }
-                settings |= {
-                    k: describe(v) for k, v in self.get_params(False).items() if k not in FREE
-                }
-                callbacks.insert(
-                    0, stack.enter_context(checkpointing(search, self.checkpoint, settings))
-                )
-                if search.generation > self.n_generations:
-                    raise ValueError(
-                        f"{self.checkpoint} is past n_generations, at {search.generation}"
-                    )
-            if self.verbose:
-                bar = stack.enter_context(
-                    tqdm(total=self.n_generations, unit="generation", leave=False)
-                )
-                callbacks.append(lambda search: bar.update(search.generation - bar.n) and None)
-            reason = search.run(self.n_generations, callbacks)
-        if not (ranking := search.ranking):
-            raise ValueError(f"{search.evaluator.judge.fitness.name} gave NaN for every individual")
-        self.committee_ = ranking[: min(self.committee, -(-len(ranking) // 2))]
-        self.best_, self.stop_reason_ = ranking[0], reason
-        self.history_, self.n_evaluations_ = list(search.history), len(search.evaluator.cache)
-        self.gallery_ = search.evaluator.gallery(self.committee_)
-        self.classes_, self.n_features_in_ = search.evaluator.classes, sets[0][0].size
-        return search
+
+    def _fingerprint(self, data: dict[str, Any]) -> dict[str, str]:
+        """What must be the same for a checkpoint to resume."""
+        marks = {
+            name: describe(value)
+            for name, value in self.get_params(False).items()
+            if name not in FREE
+        }
+        for name, values in data.items():
+            arrays = values if name.startswith("X") else [values]
+            marks[f"the data {name}"] = "None" if values is None else digest(arrays)
+        return marks
 
 
 def generator(random_state: Any) -> np.random.Generator:

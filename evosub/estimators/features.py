@@ -58,7 +58,9 @@ class EachVector(TransformerMixin, BaseEstimator):
 class GaussianFeatures(TransformerMixin, BaseEstimator):
     """Nyström features of a Gaussian kernel as wide as the mean distance between two vectors.
 
-    With `standardise`, each feature is first divided by its standard deviation.
+    The landmarks lie halfway between random vectors. Training vectors as landmarks would be mapped
+    more exactly than new ones, and held-out scores would not carry over. With `standardise`, each
+    feature is first divided by its standard deviation.
     """
 
     def __init__(
@@ -77,10 +79,9 @@ class GaussianFeatures(TransformerMixin, BaseEstimator):
         else:
             self.scale_ = np.full(len(spread), spread.max() or 1)
         gamma = 1 / (2 * ((spread / self.scale_) ** 2).sum() or 1)
-        n = min(self.n_components, len(sample))
-        self.nystroem_ = Nystroem(gamma=gamma, n_components=n, random_state=0).fit(
-            sample[:n] / self.scale_
-        )
+        n = min(self.n_components, max(1, len(sample) // 2))
+        landmarks = (sample[:n] + sample[-n:]) / 2 / self.scale_
+        self.nystroem_ = Nystroem(gamma=gamma, n_components=n, random_state=0).fit(landmarks)
         return self
 
     def transform(self, X: Array) -> Array:

@@ -7,9 +7,10 @@ from typing import Any
 import numpy as np
 from sklearn.utils.validation import check_is_fitted
 
+from evosub.atomic import PathLike
 from evosub.search.individual import Gene, Individual, Pool
 from evosub.search.parts import name_of
-from evosub.storage import PathLike, read_archive, write_archive
+from evosub.storage import read_archive, write_archive
 
 VERSION = 1
 # The only classes that a file can name, and where they are.
@@ -94,7 +95,7 @@ def _encode(value: Any, setting: bool = False) -> Any:
         return items if isinstance(value, list) else {"tuple": items}
     if setting:
         return value.__fspath__() if hasattr(value, "__fspath__") else name_of(value)
-    raise ValueError(f"cannot save {name_of(value)}: loading it would have to run its code")
+    raise ValueError(f"cannot save {kind}: loading it would have to run its code")
 
 
 def _decode(node: Any) -> Any:

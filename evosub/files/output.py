@@ -7,6 +7,8 @@ import re
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+from evosub.atomic import PathLike, replacing
+
 Rows = Sequence[Mapping[str, Any]]
 FORMULA = re.compile(r"(?![+-]\d+(\.\d+)?\Z)(\s*[=+\-@]|[\t\r])")
 
@@ -35,6 +37,13 @@ def as_table(rows: Rows) -> str:
 def _cell(value: Any) -> str:
     text = f"{value:.3f}" if isinstance(value, float) else "-" if value is None else str(value)
     return text if text.isprintable() else repr(text)[1:-1]
+
+
+def write(path: PathLike, rows: Rows, form: str) -> None:
+    """Write rows in one of `FORMATS`. Excel reads a CSV's accents only after a byte-order mark."""
+    text = FORMATS[form](rows)
+    with replacing(path) as file:
+        file.write(text.encode("utf-8" if form != "csv" or text.isascii() else "utf-8-sig"))
 
 
 FORMATS = {"table": as_table, "csv": as_csv, "json": as_json}

@@ -110,7 +110,8 @@ def tridiagonalise(blocks: Array) -> None:
             for lane in range(LANES):
                 norm, first = np.sqrt(size[lane]), v[0, lane]
                 v[0, lane] = first + np.copysign(norm, first)
-                size[lane] = real(1) / max(size[lane] + norm * abs(first), real(1e-30))
+                half = size[lane] + norm * abs(first)  # of v's squared length; tiny means done
+                size[lane] = real(half > real(1e-28)) / max(half, real(1e-28))
             for i in range(rest):
                 row = blocks[b, c + 1 + i, c + 1 :]
                 for lane in range(LANES):

@@ -68,7 +68,9 @@ def _check_set(values: Any, name: str) -> Array:
             "(n_images, height, width); pass one set as [set], and single vectors to "
             "SubspaceClassifier"
         )
-    peak = max(float(array.max()), -float(array.min()))
+    peak = float(array.max())
+    if array.dtype.kind not in "bu":
+        peak = max(peak, -float(array.min()))
     if not np.isfinite(peak):
         raise ValueError(f"{name} contains NaN or infinity")
     if peak == 0:

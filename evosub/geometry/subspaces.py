@@ -11,7 +11,7 @@ from numpy.typing import DTypeLike
 from evosub.geometry.sets import Array
 
 NOISE = 1e-11  # eigenvalues below this share of the largest are rounding errors
-BATCH = 2**18  # numbers decomposed at once; this many stay in the processor's cache
+BATCH = 2**16  # numbers decomposed at once; this many stay in the processor's cache
 
 
 def principal_axes(vectors: Array, limit: int | None = None) -> tuple[Array, Array]:

@@ -9,10 +9,11 @@ from typing import Any
 
 import numpy as np
 
+from evosub.atomic import PathLike
 from evosub.fingerprints import check_same
 from evosub.search.individual import Gene, Individual
 from evosub.search.loop import Callback, Search
-from evosub.storage import PathLike, read_archive, write_archive
+from evosub.storage import read_archive, write_archive
 
 VERSION = 1
 OVERHEAD = 0.05  # the most of a run's time that goes into writing checkpoints

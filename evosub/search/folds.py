@@ -10,7 +10,7 @@ from sklearn.model_selection import check_cv
 from evosub.geometry.sets import Array
 
 # Fitness looks at no more than these, so that its cost stops growing with the data.
-MAX_CLASSES, MAX_REFERENCES, MAX_QUERIES = 100, 300, 500
+MAX_CLASSES, MAX_REFERENCES, MAX_QUERIES = 100, 200, 400
 
 
 class Piece(NamedTuple):

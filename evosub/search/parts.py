@@ -96,7 +96,7 @@ class Part:
             p for p in parameters.values() if p.default is p.empty and p.kind < p.VAR_POSITIONAL
         ]
         spare = len(required) > len(KINDS[kind])
-        if kind == "fitness" and spare:
+        if kind == "fitness" and (spare or "y_true" in parameters):
             self.function = as_fitness(function)
         if kind not in ("seeds", "fitness"):
             stock = (getattr(function, "__module__", None) or "").startswith("deap.")

@@ -31,6 +31,8 @@ class Recipe(NamedTuple):
         if not individual:
             return cls(np.zeros(n), [], k)
         seeds, directions, scales, vectors = zip(*individual)
+        if unknown := set(seeds) - pool.first.keys():
+            raise ValueError(f"a gene names the seed {unknown.pop()!r}, not one of {[*pool.seeds]}")
         first = np.array([*map(pool.first.__getitem__, seeds)])
         numbers, squares = first + directions, np.square(scales, dtype=float)
         if not np.isfinite(squares.sum()):

@@ -1,0 +1,64 @@
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
+from sklearn.metrics.pairwise import rbf_kernel
+
+from evosub import (
+    HOG,
+    AutoSubspaceClassifier,
+    EachVector,
+    GaussianFeatures,
+    Gradients,
+    load_digit_sets,
+)
+
+
+def test_finds_the_features_that_tell_classes_apart():
+    rng, y = np.random.default_rng(0), np.arange(40) % 2
+    rings = rng.normal(size=(40, 12, 2))
+    rings *= (1 + y)[:, None, None] / np.linalg.norm(rings, axis=2, keepdims=True)
+    model = AutoSubspaceClassifier(random_state=0).fit(rings[:10], y[:10])
+    assert "gaussian" in model.choices_[0]["features"]
+    assert sum(choice["weight"] for choice in model.choices_) == pytest.approx(1)
+    assert model.score(rings[10:], y[10:]) == 1
+    assert_allclose(model.predict_proba([1e6 * rings[0]]), 0.5, atol=0.45)
+
+
+def test_shuffled_labels_give_chance_and_no_confidence():
+    train, test = load_digit_sets(test_size=5)
+    model = AutoSubspaceClassifier(random_state=0)
+    model.fit(train.sets, np.random.default_rng(0).permutation(train.labels))
+    probabilities = model.predict_proba(test.sets)
+    assert_allclose(probabilities.sum(1), 1)
+    assert model.score(test.sets, test.labels) < 0.25
+    assert probabilities.max(1).mean() < 0.25
+
+
+def test_each_vector_keeps_the_sets_and_passes_labels(data):
+    mapped = EachVector(LinearDiscriminantAnalysis()).fit(data.X, data.y).transform(data.X)
+    assert [values.shape for values in mapped] == [(len(values), 2) for values in data.X]
+
+
+def test_gaussian_features_reproduce_their_kernel():
+    X = np.random.default_rng(0).normal(size=(300, 3))
+    features = GaussianFeatures().fit_transform(X)
+    assert np.abs(features @ features.T - rbf_kernel(X, gamma=0.5 / X.var(0).sum())).mean() < 1e-3
+
+
+@pytest.mark.parametrize("transformer", [Gradients(), HOG()])
+def test_gradient_features_ignore_brightness_and_layout(transformer):
+    images = np.random.default_rng(0).random((3, 12, 12))
+    expected = transformer.transform(images)
+    for same in 5 * images + 2, images.reshape(3, -1), np.stack([images] * 3, axis=3):
+        assert_allclose(transformer.transform(same), expected, atol=2e-3)
+    assert transformer.transform(np.ones((1, 12, 12))).any()
+    with pytest.raises(ValueError, match="needs images"):
+        transformer.transform(np.ones((3, 50)))
+
+
+def test_only_signed_gradients_see_inversion():
+    images = np.random.default_rng(0).random((2, 10, 14))
+    for signed in False, True:
+        transform = Gradients(signed=signed).transform
+        assert np.allclose(transform(images), transform(-images), atol=1e-3) != signed

@@ -1,0 +1,93 @@
+import csv
+import json
+import re
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+from PIL import Image
+
+from evosub import load_digit_sets
+from evosub.cli import main
+
+LABELS = ["=1+1", "<b>", "zoë"]
+
+
+@pytest.fixture(scope="module")
+def folder(tmp_path_factory):
+    """Photos of three digits as class/set/image, larger ones to predict, and a model."""
+    root = tmp_path_factory.mktemp("photos")
+    for name, data, side in zip(("train", "new"), load_digit_sets(3, 6, 40), (16, 40)):
+        for i in np.flatnonzero(data.labels < 3):
+            where = root / name / LABELS[data.labels[i]] / f"set{i}"
+            where.mkdir(parents=True)
+            for j, image in enumerate(data.sets[i][:6]):
+                Image.fromarray(np.uint8(15 * image)).resize((side, side)).save(where / f"{j}.png")
+    assert (
+        main(["fit", str(root / "train"), "--model", str(root / "m"), "--n-generations", "0"]) == 0
+    )
+    return root
+
+
+def test_from_photos_to_predictions(folder, capsys, monkeypatch):
+    monkeypatch.chdir(folder)
+    assert main(["predict", "m", "new", "--output", "out.csv"]) == 0
+    assert re.fullmatch(r"Accuracy: [\d.]+% \((9|10|11) of 11 sets\)\n", capsys.readouterr().out)
+    rows = csv.DictReader((folder / "out.csv").read_text("utf-8-sig").splitlines())
+    assert {row["label"] for row in rows} == {"'=1+1", "<b>", "zoë"}
+
+
+def test_json_rejection_and_unlabelled_sets(folder, capsys):
+    arguments = ["predict", str(folder / "m"), str(folder / "new/zoë"), "--format", "json"]
+    assert (
+        main(arguments)
+        == main([*arguments, "--threshold", "1.1", "--output", str(folder / "r")])
+        == 0
+    )
+    printed = capsys.readouterr()
+    assert ({row["label"] for row in json.loads(printed.out)}, printed.err) == ({"zoë"}, "")
+    assert {(row["label"], row["rejected"]) for row in json.loads((folder / "r").read_text())} == {
+        (None, True)
+    }
+
+
+@pytest.mark.parametrize(
+    ("command", "message"),
+    [
+        ("predict kept new --output old", "kept is damaged"),
+        ("predict m missing --output old", "missing"),
+        ("predict m new --output m", "m is also an input"),
+        ("fit train --model old --fitness nope", "choose from accuracy"),
+        ("fit train --model nowhere/m", "cannot write nowhere/m"),
+        ("fit train --model old --method msm --mutation drop", "--mutation does not apply"),
+        ("fit blank --model old", "set b/s is all zeros"),
+    ],
+)
+def test_errors_are_one_line_and_lose_nothing(folder, capsys, monkeypatch, command, message):
+    monkeypatch.chdir(folder)
+    (folder / "kept").write_bytes((folder / "m").read_bytes()[:500])
+    (folder / "old").write_text("precious")
+    for label, level in ("a", 9), ("b", 0):
+        (folder / "blank" / label / "s").mkdir(parents=True, exist_ok=True)
+        Image.new("L", (8, 8), level).save(folder / "blank" / label / "s/1.png")
+    assert main(command.split()) == 1
+    (line,) = capsys.readouterr().err.splitlines()
+    assert message in line
+    assert (folder / "old").read_text() == "precious"
+
+
+def test_demo(capsys):
+    assert main(["demo"]) == 0
+    accuracies = [word for word in capsys.readouterr().out.split() if word.endswith("%")]
+    assert len(accuracies) == 6
+    assert len(set(accuracies)) > 3
+
+
+def test_help_and_plugins_import_nothing_heavy():
+    script = (
+        "import sys; from evosub.cli import main; main(['plugins']); print('numpy' in sys.modules)"
+    )
+    output = subprocess.check_output([sys.executable, "-c", script], text=True)
+    assert "fisher" in output
+    assert output.endswith("False\n")

@@ -1,0 +1,120 @@
+import os
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import pandas as pd
+import pytest
+from joblib import parallel_config
+from numpy.testing import assert_array_equal
+from threadpoolctl import threadpool_info
+
+import evosub
+from evosub import parallel
+from evosub.cli import main
+
+
+@pytest.fixture
+def client():
+    distributed = pytest.importorskip("distributed")
+    options = {"dashboard": False, "dashboard_address": "127.0.0.1:0"}
+    with (
+        distributed.LocalCluster(
+            n_workers=2, threads_per_worker=1, host="127.0.0.1", scheduler_kwargs=options
+        ) as cluster,
+        distributed.Client(cluster) as client,
+    ):
+        yield client
+
+
+@pytest.mark.parametrize("backend", ["threading", "loky"])
+def test_the_result_is_the_same_on_every_backend(data, backend, monkeypatch):
+    monkeypatch.setattr(parallel, "SMALL_ITEM", 0)
+    monkeypatch.setattr(parallel, "SMALL_BATCH", 0)
+    model = evosub.EvolvedSubspaceClassifier(
+        fitness=lambda outcome: outcome.margins.mean(),
+        mutation="mix",
+        n_generations=2,
+        random_state=0,
+    )
+    history, scores = model.fit(data.X, data.y).history_, model.class_scores(data.test)
+    with parallel_config(backend=backend, n_jobs=2):
+        assert model.fit(data.X, data.y).history_ == history
+    assert_array_equal(model.class_scores(data.test), scores)
+
+
+def test_the_users_parallel_config_is_followed():
+    with parallel_config(n_jobs=3), parallel.Workers(None, None) as workers:
+        assert workers.n_workers == 3
+    with parallel_config("loky", n_jobs=2), parallel.Workers(None, None) as workers:
+        assert os.getpid() not in workers.map(lambda data, item: os.getpid(), [0, 1])
+
+
+def test_overlapping_fits_restore_the_blas_threads(data, small):
+    def threads_by_library():
+        return {library["filepath"]: library["num_threads"] for library in threadpool_info()}
+
+    small().fit(data.X, data.y)  # loads the libraries
+    before = threads_by_library()
+    with ThreadPoolExecutor(3) as threads:
+        histories = list(threads.map(lambda _: small().fit(data.X, data.y).history_, range(6)))
+    assert all(history == histories[0] for history in histories)
+    assert threads_by_library() == before
+
+
+def test_dask_gives_the_local_results_even_when_a_worker_dies(data, small, client, tmp_path):
+    class Fitness:
+        """Notes each arrival on a worker, and kills the first worker to see a third space."""
+
+        def __init__(self):
+            self.folder, self.home, self.calls = tmp_path, os.getpid(), 0
+
+        def __setstate__(self, state):
+            vars(self).update(state, calls=0)
+            with (self.folder / "arrivals").open("a") as log:
+                print(os.getpid(), file=log)
+
+        def __call__(self, outcome):
+            self.calls += 1
+            if (
+                os.getpid() != self.home
+                and self.calls == 3
+                and not (self.folder / "killed").exists()
+            ):
+                (self.folder / "killed").touch()
+                os._exit(1)
+            return outcome.separation
+
+    model = small(fitness=Fitness(), mutation="mix", n_generations=6)
+    local = model.fit(data.X, data.y).history_
+    with parallel_config(backend="dask"):
+        assert model.fit(data.X, data.y).history_ == local
+    assert (tmp_path / "killed").exists()
+    arrivals = (tmp_path / "arrivals").read_text().split()
+    assert len(arrivals) == len(set(arrivals)) >= 2
+
+
+def test_the_command_line_on_dask(data, client, tmp_path, capsys):
+    np.savez(tmp_path / "sets.npz", X=[values[:6] for values in data.X], y=data.y)
+    common = [str(tmp_path / "sets.npz"), "--method", "evolved", "--n-generations", "1"]
+    scores, tables = [], []
+    for extra in [], ["--scheduler", client.scheduler.address]:
+        assert main(["fit", *common, "--model", str(tmp_path / "m"), *extra]) == 0
+        scores.append(evosub.load_model(tmp_path / "m").class_scores(data.test))
+        assert (
+            main(
+                [
+                    "compare",
+                    *common,
+                    "--mutation",
+                    "none,drop",
+                    "--csv",
+                    str(tmp_path / "c"),
+                    *extra,
+                ]
+            )
+            == 0
+        )
+        tables.append(pd.read_csv(tmp_path / "c").drop(columns="seconds").to_dict())
+    assert_array_equal(*scores)
+    assert tables[0] == tables[1]
+    assert client.run(lambda dask_worker: dask_worker.state.executed_count).popitem()[1] > 0
