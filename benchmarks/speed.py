@@ -151,7 +151,7 @@ def two_jobs() -> Rows:
 
     def compare(X: Any, y: Any, n_jobs: int) -> None:
         methods = {name: EvolvedSubspaceClassifier(mutation=name) for name in ("smooth", "drop")}
-        evosub.compare(methods, X, y, cv=5, n_repeats=1, n_jobs=n_jobs)
+        evosub.compare(methods, X, y, cv=5, n_repeats=2, n_jobs=n_jobs)
 
     for work, target, run, shape, repeats in (
         ("a heavy fit", "1.7×", fit, (50, 10, 11, 32), 1),
