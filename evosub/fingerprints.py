@@ -41,12 +41,10 @@ def describe(value: Any, depth: int = 8) -> str:
         fixed = [item for item in closed if isinstance(item, str | int | float | tuple)]
         code = inner([value.__code__, value.__defaults__, value.__kwdefaults__, fixed])
         return f"{value.__name__} {digest([code])}"
-    state = (
-        value.get_params(deep=False)
-        if hasattr(value, "get_params")
-        else getattr(value, "__dict__", {})
-    )
-    return type(value).__name__ + inner(state)
+    # Of an object, only what its constructor takes: counters and caches are no settings.
+    arguments = getattr(getattr(type(value).__init__, "__code__", None), "co_varnames", ())
+    state = {k: v for k, v in getattr(value, "__dict__", {}).items() if k.lstrip("_") in arguments}
+    return getattr(value, "__name__", type(value).__name__) + inner(state)
 
 
 def check_same(path: Any, stored: Mapping[str, str], present: Mapping[str, str]) -> None:

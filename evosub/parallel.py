@@ -71,7 +71,9 @@ class Workers:
     def __exit__(self, *error: Any) -> None:
         self.depth -= 1
         if not self.depth:
-            self.stack.__exit__(*error)
+            stack = self.stack
+            del self.stack, self.parallel, self.handle  # they cannot be pickled
+            stack.__exit__(*error)
 
     def _start(self) -> None:
         n_jobs = get_active_backend()[1] if self.n_jobs is None else self.n_jobs

@@ -91,3 +91,21 @@ def test_help_and_plugins_import_nothing_heavy():
     output = subprocess.check_output([sys.executable, "-c", script], text=True)
     assert "fisher" in output
     assert output.endswith("False\n")
+
+
+def test_predict_groups_new_files_as_fit_did(tmp_path, capsys, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    for i, image in enumerate(np.random.default_rng(0).integers(0, 256, (8, 8, 8), np.uint8)):
+        for name in f"flat/{'ab'[i // 4]}-{i}.png", f"loose/{i}.png":
+            (tmp_path / name).parent.mkdir(exist_ok=True)
+            Image.fromarray(image).save(name)
+
+    def names(command):
+        capsys.readouterr()
+        assert main([*command.split(), "--format", "json"]) == 0
+        return [row["name"] for row in json.loads(capsys.readouterr().out)]
+
+    command = "fit flat --model m --method msm --pattern (.)- --set-size 2"
+    assert main(command.split()) == 0
+    assert names("predict m flat") == ["a#1", "a#2", "b#1", "b#2"]
+    assert names("predict m loose --set-size 0") == ["loose"]

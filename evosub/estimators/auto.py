@@ -148,7 +148,7 @@ class AutoSubspaceClassifier(SetClassifier):
 
 def _default_features(shape: tuple[int, ...]) -> dict[str, Any]:
     features = {"as given": None, "gaussian": GaussianFeatures()}
-    if len(shape) == 1:  # a table's columns may be in different units
+    if len(shape) == 1 or not image_shape(shape):  # a table's columns may be in different units
         features["standardised gaussian"] = GaussianFeatures(standardise=True)
     if image_shape(shape):
         features |= {

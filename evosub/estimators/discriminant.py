@@ -46,6 +46,8 @@ class DiscriminantSubspaceClassifier(GalleryClassifier):
         """Fit a copy of `estimator`, which gets `params`, and then the discriminant."""
         check_scalar(self.alpha, "alpha", Real, min_val=0, include_boundaries="neither")
         base = MutualSubspaceClassifier() if self.estimator is None else clone(self.estimator)
+        if not isinstance(base, GalleryClassifier):
+            raise ValueError(f"estimator must be a mutual or an evolved classifier; got {base!r}")
         base.fit(X, y, **params)
         self.gallery_ = base.gallery_.with_discriminant(self.alpha)
         self.classes_, self.n_features_in_ = base.classes_, base.n_features_in_

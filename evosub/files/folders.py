@@ -36,7 +36,10 @@ def read_folder(path: Path, options: Options) -> SetData:
     with open_tree(path, options) as members:
         members = views(members, options.key)
         places = _places(members, options.key, is_folder=path.is_dir())
-        return read_groups(_group(places, path.resolve().name, options), options)
+        data = read_groups(_group(places, path.resolve().name, options), options)
+    if isinstance(options.pattern, str):
+        data.preprocessing["pattern"] = [options.pattern]
+    return data
 
 
 def views(members: list[Member], key: str | None = None) -> list[Member]:
@@ -70,9 +73,12 @@ def _places(members: list[Member], key: str | None, is_folder: bool) -> dict[Mem
 
 
 def _group(places: dict[Member, tuple], root: str, options: Options) -> Groups:
-    pattern = options.pattern
+    pattern, names = options.pattern, [member.parts[-1] for member in places]
     is_flat = len(set(places.values())) == 1 and len(places) > 1
-    if not pattern and is_flat and any(re.search(COIL_NAME, m.parts[-1]) for m in places):
+    if not isinstance(pattern, str):  # a list, from `preprocessing`, holds patterns to try
+        fitting = (p for p in pattern or () if is_flat and all(re.search(p, n) for n in names))
+        pattern = next(fitting, None)
+    if not pattern and is_flat and any(re.search(COIL_NAME, name) for name in names):
         pattern = COIL_NAME
     if not pattern:
         _check_depths(places)

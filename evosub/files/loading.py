@@ -115,4 +115,5 @@ def _cut(data: SetData, size: int) -> SetData:
         sets=[data.sets[i][start : start + size] for i, start in runs],
         labels=None if data.labels is None else data.labels[[i for i, _ in runs]],
         names=[f"{data.names[i]}#{start // size + 1}" for i, start in runs],
+        preprocessing=data.preprocessing | {"set_size": int(size)},
     )

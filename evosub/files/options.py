@@ -43,11 +43,13 @@ class Options:
         "column, variable or field that names each vector's set", (), metavar="NAME"
     )
     unlabelled: bool = _option("read no labels", False, action="store_true")
-    set_size: int | None = _option("cut every set into sets of N vectors", type=int, metavar="N")
+    set_size: int | None = _option(
+        "cut every set into sets of N vectors; 0 keeps them whole", type=int, metavar="N"
+    )
     ignore: Sequence[str] = _option(
         "files, folders or columns to leave out; * is a wildcard", (), type=names, metavar="A,B"
     )
-    pattern: str | None = _option(
+    pattern: str | Sequence[str] | None = _option(
         "regular expression that finds the label in a file name, as in '(.+)_'", metavar="REGEX"
     )
     size: Any = _option("resize images to this shape", type=shape, metavar="HxW")  # noqa: RUF009
@@ -76,6 +78,7 @@ class Options:
     )
 
     def __post_init__(self) -> None:
+        self.set_size = self.set_size or None
         for name in ("set_size", "frame_step", "n_features"):
             value = getattr(self, name)
             if value is not None and not _is_count(value):

@@ -1,13 +1,11 @@
 """Checking users' sets and labels."""
 
-import warnings
 from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy.sparse import issparse
-from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import column_or_1d
 
 Array = NDArray[Any]
@@ -38,9 +36,12 @@ def check_labels(y: Any, n_sets: int) -> tuple[Array, Array]:
         raise ValueError(f"X has {n_sets} sets, but y has {len(y)} labels")
     if y.dtype.kind in "fO" and (missing := [i for i, v in enumerate(y) if v is None or v != v]):
         raise ValueError(f"set {missing[0]} has no label")
-    with warnings.catch_warnings(action="ignore"):  # one set per class is no sign of regression
-        check_classification_targets(y)
-    classes, numbers = np.unique(y, return_inverse=True)
+    if y.dtype.kind == "f" and (y % 1 != 0).any():
+        raise ValueError("Unknown label type: continuous; y must hold classes")
+    try:
+        classes, numbers = np.unique(y, return_inverse=True)
+    except TypeError:
+        raise ValueError("y mixes text and numbers") from None
     if len(classes) < 2:
         raise ValueError(f"y has only one class, {classes[0]}; at least two are needed")
     return classes, numbers

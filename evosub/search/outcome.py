@@ -3,6 +3,7 @@
 import inspect
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -91,4 +92,8 @@ def as_fitness(metric: Any) -> Callable[[Outcome], float]:
             if second.startswith(("y_score", "y_prob"))
             else "predict",
         )
-    return lambda outcome: metric(_Replay(outcome.classes), outcome.scores, outcome.y_true)
+    return partial(_score, metric)
+
+
+def _score(scorer: Any, outcome: Outcome) -> float:
+    return scorer(_Replay(outcome.classes), outcome.scores, outcome.y_true)
