@@ -42,14 +42,17 @@ def ratio(slow: float, fast: float) -> str:
 
 
 def _evaluation(
-    shape: tuple[int, int, int], side: int, n_angles: int | None
+    shape: tuple[int, int, int],
+    side: int,
+    n_angles: int | None,
+    seeds: tuple[str, ...] = ("omsm", "gds"),
 ) -> tuple[float, float, float]:
-    """The baseline's seconds, ours, and the flops of our GEMM, for OMSM joined with GDS."""
+    """The baseline's seconds, ours, and the flops of our GEMM, for the seeds joined."""
     n_classes, n_sets, n_queries = shape
     X, y = make_sets(n_classes, n_sets, 21, side)
     held, truth = make_sets(n_classes, n_queries, 10, side, 1)
-    evaluator = evosub.Evaluator(X, y, n_angles=n_angles, X_val=held, y_val=truth)
-    both = evaluator.pool.individual(evaluator.pool.genes("omsm") + evaluator.pool.genes("gds"))
+    evaluator = evosub.Evaluator(X, y, seeds=seeds, n_angles=n_angles, X_val=held, y_val=truth)
+    both = evaluator.pool.individual(g for seed in seeds for g in evaluator.pool.genes(seed))
     queries, references, matrix = reference.bases(held, 10), reference.bases(X, 10), both.matrix
 
     def baseline() -> float:
@@ -80,6 +83,8 @@ def evaluation() -> Rows:
                     "60%",
                     f"{flops / fast / peak:.0%} of {peak / 1e9:.0f} GFLOP/s",
                 )
+    slow, fast, _ = _evaluation((50, 4, 8), 32, None, ("ridge",))
+    yield "One evaluation of a ridge space, 400 × 200 pairs, 32×32", "8×", ratio(slow, fast)
 
 
 def paper() -> Rows:

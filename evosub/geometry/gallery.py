@@ -16,10 +16,10 @@ ALPHA = 0.05  # the discriminant's ridge, on a kernel whose diagonal is 1
 
 def nearest_per_class(similarity: Array, labels: Array, n_classes: int) -> Array:
     """Reduce the last axis from references to classes; a class with no reference scores 0."""
-    order = np.argsort(labels, kind="stable")
-    present, starts = np.unique(labels[order], return_index=True)
+    counts, grouped = np.bincount(labels, minlength=n_classes), similarity[..., labels.argsort()]
+    starts = (counts.cumsum() - counts)[counts > 0]
     scores = np.zeros((*similarity.shape[:-1], n_classes))
-    scores[..., present] = np.maximum.reduceat(similarity[..., order], starts, axis=-1)
+    scores[..., counts > 0] = np.maximum.reduceat(grouped, starts, axis=-1)
     return scores
 
 

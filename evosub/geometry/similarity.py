@@ -90,6 +90,11 @@ class Pairs:
             self._unprojected[:] = [_products(self.queries.bases, self.references.bases)]
         return self._unprojected[0]
 
+    @property
+    def flops(self) -> int:
+        """About the work of comparing them in one space."""
+        return 2 * self.queries.coordinates.size * self.references.bases[..., 0].size
+
     @cached_property
     def among_references(self) -> "Pairs":
         return Pairs(self.references, self.references)

@@ -74,29 +74,26 @@ class Search:
                 start = time.perf_counter()
                 _, log = algorithms.eaGenerateUpdate(toolbox, 1, stats=STATISTICS, verbose=False)
                 scalars = {name: log[0][name] for name in STATISTICS.fields}
-                evaluations = len(self.evaluator.cache)
-                self.history.record(
-                    generation=len(self.history), **scalars, evaluations=evaluations
-                )
+                scalars["evaluations"] = len(self.evaluator.cache)
+                self.history.record(generation=len(self.history), **scalars)
                 self.seconds += time.perf_counter() - start
 
     def generate(self) -> list[Individual]:
         """The next population: the selected individuals, and their children."""
+        size = self.population_size
         if not self.population:
-            return self.initializer(
-                self.evaluator.pool, self.population_size, self.rng, then=self._founders
-            )
-        k = min(max(2, round(self.survival_rate * self.population_size)), self.population_size - 1)
-        parents = self.selection(list(self.population), k, self.rng, then=_survivors)
+            return self.initializer(self.evaluator.pool, size, self.rng, then=self._founders)
+        k = min(max(2, round(self.survival_rate * size)), size - 1)
+        parents = self.selection(list(self.population), k, self.rng, then=_survivors)[: size - 1]
         best = max(self.population, key=lambda one: one.fitness.wvalues)
         merged = parents + [best] * (best.key not in {one.key for one in parents})
         n = len(parents)
-        while len(merged) < self.population_size:
-            first, step, chance = self.rng.random(3).tolist()
+        while len(merged) < size:
+            first, step, chance = self.rng.random(3).tolist()  # two different parents, and a coin
             i = int(first * n)
             a, b = parents[i], parents[(i + 1 + int(step * (n - 1))) % n]
             merged += self.breed(a, b, crossed=chance < self.crossover_rate)
-        return merged[: self.population_size]
+        return merged[:size]
 
     def breed(self, a: Individual, b: Individual, crossed: bool) -> list[Individual]:
         """Two children. Operators work on copies, so they may change them in place."""
