@@ -50,7 +50,12 @@ def test_gaussian_features_reproduce_their_kernel():
 def test_gradient_features_ignore_brightness_and_layout(transformer):
     images = np.random.default_rng(0).random((3, 12, 12))
     expected = transformer.transform(images)
-    for same in 5 * images + 2, images.reshape(3, -1), np.stack([images] * 3, axis=3):
+    for same in (
+        5 * images + 2,
+        1e30 * images,
+        images.reshape(3, -1),
+        np.stack([images] * 3, axis=3),
+    ):
         assert_allclose(transformer.transform(same), expected, atol=2e-3)
     assert transformer.transform(np.ones((1, 12, 12))).any()
     with pytest.raises(ValueError, match="needs images"):

@@ -2,6 +2,7 @@
 
 import argparse
 import os
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -24,6 +25,9 @@ def dimension(text: str) -> float:
 
 def add_search_arguments(parser: argparse.ArgumentParser) -> argparse._ArgumentGroup:
     """The settings that take one value; the caller adds `PARTS` to the group that is returned."""
+    parser.add_argument(
+        "--groups", metavar="REGEX", help="finds, in a set's name, a group that no fold may split"
+    )
     group = parser.add_argument_group("the search", argument_default=argparse.SUPPRESS)
     group.add_argument("--seeds", type=options.names, metavar="A,B", help="seed spaces")
     group.add_argument("--population-size", type=int, metavar="N")
@@ -51,7 +55,8 @@ def search_settings(arguments: argparse.Namespace) -> dict[str, Any]:
 
 def build(method: str, settings: dict[str, Any]) -> Any:
     """The estimator for one of `METHODS`. An operator named "none" is switched off."""
-    settings = {name: None if value == "none" else value for name, value in settings.items()}
+    off = {name: None for name in ("crossover", "mutation") if settings.get(name) == "none"}
+    settings = settings | off
     if method == "auto":
         return evosub.AutoSubspaceClassifier(search=evosub.EvolvedSubspaceClassifier(**settings))
     if method == "evolved":
@@ -71,6 +76,26 @@ def load_labelled(arguments: argparse.Namespace) -> "SetData":
             f"{arguments.data} has no labels: use a folder per class, --pattern or --label-key"
         )
     return data
+
+
+def groups(arguments: argparse.Namespace, data: "SetData") -> list[str] | None:
+    """By --groups; or by the source that --set-size cut a set from, if classes have several."""
+    if arguments.groups is None:
+        if "set_size" not in data.preprocessing or data.labels is None:
+            return None
+        sources = [name.rpartition("#")[0] for name in data.names]
+        labels = [label for label, _ in set(zip(data.labels, sources))]
+        return sources if min(map(labels.count, set(labels))) > 1 else None
+    try:
+        pattern = re.compile(arguments.groups)
+    except re.error as error:
+        raise ValueError(f"--groups is no regular expression: {error}") from None
+    found = []
+    for name in data.names:
+        if not (match := pattern.search(name)):
+            raise ValueError(f"--groups finds nothing in the name of set {name}")
+        found.append(match[match.lastindex or 0])
+    return found
 
 
 @contextmanager

@@ -1,17 +1,13 @@
 """Compare methods and operators on the same splits of labelled sets."""
 
 import argparse
-import re
 import sys
 from itertools import product
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import evosub
 from evosub.cli import common
 from evosub.files import options
-
-if TYPE_CHECKING:
-    from evosub.files.data import SetData
 
 FIXED = ("msm", "omsm", "gds")  # the methods that search nothing
 
@@ -28,7 +24,6 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--baseline", metavar="NAME", help="test against this row only")
     parser.add_argument("--folds", type=int, metavar="N", help="(default: up to 5)")
     parser.add_argument("--repeats", type=int, metavar="N", help="(default: 3)")
-    parser.add_argument("--groups", metavar="REGEX", help="finds the group in a set's name")
     parser.add_argument("--scoring", metavar="NAME", help="scikit-learn's (default: accuracy)")
     parser.add_argument("--csv", metavar="FILE", help="write a row per run here")
     parser.add_argument("--html", "--report", metavar="FILE", help="write a report here")
@@ -53,7 +48,7 @@ def run(arguments: argparse.Namespace) -> None:
             estimators,
             data.sets,
             data.labels,
-            groups=_groups(arguments, data),
+            groups=common.groups(arguments, data),
             cv=arguments.folds,
             n_repeats=arguments.repeats,
             scoring=arguments.scoring,
@@ -101,23 +96,3 @@ def _estimators(arguments: argparse.Namespace) -> dict[str, Any]:
             name = " ".join([method] * (len(methods) > 1 or not words) + words)
             estimators[name] = common.build(method, settings | choice)
     return estimators
-
-
-def _groups(arguments: argparse.Namespace, data: "SetData") -> list[str] | None:
-    """By --groups; or by the source that --set-size cut a set from, if classes have several."""
-    if arguments.groups is None:
-        if "set_size" not in arguments or data.labels is None:
-            return None
-        sources = [name.rpartition("#")[0] for name in data.names]
-        labels = [label for label, _ in set(zip(data.labels, sources))]
-        return sources if min(map(labels.count, set(labels))) > 1 else None
-    try:
-        pattern = re.compile(arguments.groups)
-    except re.error as error:
-        raise ValueError(f"--groups is no regular expression: {error}") from None
-    groups = []
-    for name in data.names:
-        if not (match := pattern.search(name)):
-            raise ValueError(f"--groups finds nothing in the name of set {name}")
-        groups.append(match[match.lastindex or 0])
-    return groups

@@ -27,15 +27,16 @@ def run(arguments: argparse.Namespace) -> None:
     settings = common.search_settings(arguments)
     common.check_output(arguments.model, arguments.data, settings.get("checkpoint"))
     model = common.build(arguments.method, settings)
+    data, extra = common.load_labelled(arguments), {}
     if "n_jobs" in model.get_params():
         model.set_params(
             random_state=arguments.random_state,
             n_jobs=arguments.n_jobs,
             verbose=sys.stderr.isatty(),
         )
-    data = common.load_labelled(arguments)
+        extra["groups"] = common.groups(arguments, data)
     with common.cluster(arguments.scheduler), common.naming_sets(arguments.data, data):
-        model.fit(data.sets, data.labels)
+        model.fit(data.sets, data.labels, **extra)
     evosub.save_model(model, arguments.model, preprocessing=data.preprocessing)
     if hasattr(model, "choices_"):
         print(as_table([choice for choice in model.choices_ if choice["weight"]]))

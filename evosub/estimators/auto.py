@@ -103,7 +103,7 @@ class AutoSubspaceClassifier(SetClassifier):
             search = clone(template).set_params(
                 random_state=int(rng.integers(2**31)),
                 checkpoint=template.checkpoint and f"{template.checkpoint}.{i}",
-                n_jobs=self.n_jobs or template.n_jobs,
+                n_jobs=template.n_jobs if self.n_jobs is None else self.n_jobs,
                 verbose=self.verbose,
             )
             mapped = maps[name].transform(sets) if name in maps else sets

@@ -95,11 +95,13 @@ class _ImageMap(TransformerMixin, BaseEstimator):
         return self
 
     def _grey(self, X: Array) -> Array:
-        images = np.asarray(X, np.float32)
+        images = np.asarray(X)
+        if images.dtype.kind == "f" and not 1e-6 < (peak := np.abs(images).max()) < 1e6:
+            images = images / (peak or 1)  # or its gradients' squares would leave float32
         shape = image_shape(images.shape[1:])
         if shape is None:
             raise ValueError(f"{type(self).__name__} needs images; got shape {images.shape[1:]}")
-        return images.reshape(len(images), *shape, -1).mean(3)
+        return images.astype(np.float32, copy=False).reshape(len(images), *shape, -1).mean(3)
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
