@@ -8,7 +8,8 @@ import numpy as np
 
 from evosub import datasets, plots
 from evosub.comparison.report import Chart, Section, charts, panels
-from evosub.comparison.running import compare, prepared
+from evosub.comparison.running import compare
+from evosub.comparison.study import prepared
 from evosub.estimators.evolved import EvolvedSubspaceClassifier
 from evosub.estimators.mutual import MutualSubspaceClassifier
 from evosub.files.data import SetData

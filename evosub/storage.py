@@ -5,7 +5,10 @@ that it refers to. Nothing in it is pickled, so reading runs no code from it.
 """
 
 import json
+import time
 import zipfile
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -14,6 +17,7 @@ import numpy as np
 from evosub.atomic import PathLike, replacing
 
 MAX_BYTES = 2**34
+OVERHEAD = 0.05  # the most of a run's time that goes into writing checkpoints
 
 
 def write_archive(path: PathLike, kind: str, version: int, content: Any) -> None:
@@ -58,3 +62,25 @@ def read_archive(path: PathLike, kind: str, version: int) -> Any:
             f"{path} has format {written}, but this evosub reads {version}; upgrade it"
         )
     return content
+
+
+@contextmanager
+def up_to_date(write: Callable[[Any], None]) -> Iterator[Callable[[Any], None]]:
+    """Gives a function that takes each new state, and writes it as often as `OVERHEAD` allows.
+
+    The last state is also written on the way out, even by Ctrl-C or an error.
+    """
+    unsaved, due = None, 0.0
+
+    def update(state: Any) -> None:
+        nonlocal unsaved, due
+        unsaved = state
+        if (start := time.perf_counter()) >= due:
+            write(state)
+            unsaved, due = None, start + (time.perf_counter() - start) / OVERHEAD
+
+    try:
+        yield update
+    finally:
+        if unsaved is not None:
+            write(unsaved)

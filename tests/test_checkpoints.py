@@ -5,8 +5,17 @@ from pathlib import Path
 import pytest
 from numpy.testing import assert_array_equal
 
-from evosub import EvolvedSubspaceClassifier, Plateau, load_digit_sets
+from evosub import (
+    EvolvedSubspaceClassifier,
+    MutualSubspaceClassifier,
+    Plateau,
+    compare,
+    load_digit_sets,
+)
+from evosub.storage import read_archive
 from evosub_plugins import Drop, Fisher
+
+STORED = Path(__file__).with_name("stored")
 
 
 class Interruptible:
@@ -77,9 +86,18 @@ def test_other_data_or_settings_are_refused(data, small, tmp_path):
 
 def test_a_stored_checkpoint_of_format_1_resumes(data, small, tmp_path):
     path = tmp_path / "run"
-    path.write_bytes(Path(__file__).with_name("stored").joinpath("checkpoint-1.npz").read_bytes())
+    path.write_bytes((STORED / "checkpoint-1.npz").read_bytes())
     first = []
     small(
         checkpoint=path, mutation="rotate", callbacks=lambda search: first.append(search.generation)
     ).fit([values.round(2) for values in data.X], data.y)
     assert first == [2, 3, 4]
+
+
+def test_a_stored_comparison_of_format_1_resumes(data, tmp_path):
+    path = tmp_path / "runs"
+    path.write_bytes((STORED / "comparison-1.npz").read_bytes())
+    sets = [values.round(2) for values in data.X]
+    result = compare({"msm": MutualSubspaceClassifier()}, sets, data.y, cv=2, checkpoint=path)
+    stored = read_archive(STORED / "comparison-1.npz", "comparison", 1)
+    assert (len(result.runs), [list(run) for run in result.records[:2]]) == (6, stored["runs"])

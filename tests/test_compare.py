@@ -14,6 +14,7 @@ from sklearn.preprocessing import FunctionTransformer
 from evosub import EvolvedSubspaceClassifier, MutualSubspaceClassifier, compare, load_digit_sets
 from evosub.cli import main
 from evosub.comparison import running
+from evosub.comparison.study import prepared
 
 DATA = load_digit_sets(n_sets=6, train_size=2)[0]
 X, y = DATA.sets, DATA.labels
@@ -64,7 +65,7 @@ def test_methods_get_the_same_splits_and_random_states(fits):
 def test_scores_are_those_of_fitting_by_hand():
     train, test = np.arange(0, 60, 2), np.arange(1, 60, 2)
     result = compare({"ga": GA}, X, y, cv=[(train, test)], n_repeats=2)
-    models = [running.prepared(GA, state).fit(X[::2], y[::2]) for state in result.runs.random_state]
+    models = [prepared(GA, state).fit(X[::2], y[::2]) for state in result.runs.random_state]
     by_hand = [model.score(X[1::2], y[1::2]) for model in models]
     assert result.runs.score.tolist() == by_hand
     assert result.runs.evaluations.tolist() == [model.n_evaluations_ for model in models]

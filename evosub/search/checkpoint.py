@@ -1,8 +1,8 @@
 """Saving a search between generations, and resuming it."""
 
-import time
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
+from functools import partial
 from itertools import islice
 from pathlib import Path
 from typing import Any
@@ -13,47 +13,34 @@ from evosub.atomic import PathLike
 from evosub.fingerprints import check_same
 from evosub.search.individual import Gene, Individual
 from evosub.search.loop import Callback, Search
-from evosub.storage import read_archive, write_archive
+from evosub.storage import read_archive, up_to_date, write_archive
 
 VERSION = 1
-OVERHEAD = 0.05  # the most of a run's time that goes into writing checkpoints
 
 
 @contextmanager
 def checkpointing(
     search: Search, path: PathLike, settings: Mapping[str, str]
 ) -> Iterator[Callback]:
-    """Resume `search` from `path` if it exists, and give the callback that keeps it up to date.
-
-    The last whole generation is also written on the way out, whether by Ctrl-C or an error.
-    """
+    """Resume `search` from `path` if it exists, and give the callback that saves it."""
     if Path(path).exists():
         _restore(search, path, settings)
-    unsaved: dict[str, Any] | None = None
-    due = 0.0
-
-    def remember(search: Search) -> None:
-        nonlocal unsaved, due
-        unsaved = {
-            "settings": dict(settings),
-            "rng": search.rng.bit_generator.state,
-            "seconds": search.seconds,
-            "history": list(search.history),
-            "population": search.population,
-            "champions": [hall[0] for hall in search.champions.values()],
-        }
-        if (start := time.perf_counter()) >= due:
-            _write(search, path, unsaved)
-            unsaved, due = None, start + (time.perf_counter() - start) / OVERHEAD
-
-    try:
-        yield remember
-    finally:
-        if unsaved:
-            _write(search, path, unsaved)
+    with up_to_date(partial(_write, search, path, dict(settings))) as update:
+        yield lambda search: update(_snapshot(search))
 
 
-def _write(search: Search, path: PathLike, state: dict[str, Any]) -> None:
+def _snapshot(search: Search) -> dict[str, Any]:
+    """What the next generation changes; of the cache, the history tells how much was there."""
+    return {
+        "rng": search.rng.bit_generator.state,
+        "seconds": search.seconds,
+        "history": list(search.history),
+        "population": search.population,
+        "champions": [hall[0] for hall in search.champions.values()],
+    }
+
+
+def _write(search: Search, path: PathLike, settings: dict[str, str], state: dict[str, Any]) -> None:
     genes: dict[Gene, int] = {}
 
     def pack(one: Individual) -> list[Any]:
@@ -66,7 +53,7 @@ def _write(search: Search, path: PathLike, state: dict[str, Any]) -> None:
     content["cache"] = dict(
         islice(search.evaluator.cache.items(), state["history"][-1]["evaluations"])
     )
-    write_archive(path, "checkpoint", VERSION, content)
+    write_archive(path, "checkpoint", VERSION, {"settings": settings, **content})
 
 
 def _restore(search: Search, path: PathLike, settings: Mapping[str, str]) -> None:

@@ -1,0 +1,96 @@
+"""One run of a comparison: a method, fitted and scored on a trial."""
+
+import time
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from joblib import parallel_config
+from sklearn.base import clone
+from sklearn.pipeline import Pipeline
+from sklearn.utils.metadata_routing import get_routing_for_object
+from sklearn.utils.validation import has_fit_parameter
+
+from evosub.comparison.result import Run
+from evosub.comparison.splitting import Trial
+from evosub.geometry.sets import Array
+from evosub.parallel import one_blas_thread
+from evosub.search.folds import Piece
+from evosub.search.parts import name_of
+
+Job = tuple[str, int]  # a method and the position of a trial
+
+
+def prepared(estimator: Any, random_state: int) -> Any:
+    """A copy with this random state at every level, and no checkpoint or workers of its own."""
+    fixed = {"random_state": random_state, "checkpoint": None, "n_jobs": None}
+    endings = {key: key.rpartition("__")[2] for key in estimator.get_params()}
+    return clone(estimator).set_params(**{k: fixed[e] for k, e in endings.items() if e in fixed})
+
+
+@dataclass
+class Study:
+    """What a worker needs to turn a job into a run."""
+
+    estimators: dict[str, Any]
+    sets: list[Array]
+    y: Array
+    groups: Array | None
+    trials: list[Trial]
+    scorer: Any
+
+    def take(self, pieces: list[Piece]) -> tuple[list[Array], Array, float]:
+        """The pieces' vectors and labels, and how many whole sets they amount to."""
+        sets = [self.sets[i] if rows is None else self.sets[i][rows] for i, rows in pieces]
+        amount = sum(len(part) / len(self.sets[i]) for part, (i, _) in zip(sets, pieces))
+        return sets, self.y[[piece.owner for piece in pieces]], round(amount, 6)
+
+    def run(self, job: Job) -> Run:
+        method, trial = job[0], self.trials[job[1]]
+        (train, y_train, n_train), (test, y_test, n_test) = map(self.take, trial.split)
+        model = prepared(self.estimators[method], trial.random_state)
+        extra: dict[str, Any] = {}
+        if self.groups is not None and (keyword := _groups_keyword(model)):
+            extra[keyword] = self.groups[[piece.owner for piece in trial.split.training]]
+        if peeks := getattr(model, "peeks_at_test_sets", False):
+            extra |= {"X_val": test, "y_val": y_test}
+        try:
+            with parallel_config(backend="sequential"), one_blas_thread():
+                start = time.perf_counter()
+                predicted = np.asarray(model.fit(train, y_train, **extra).predict(test))
+                seconds = time.perf_counter() - start
+                right = predicted.astype(object) == y_test.astype(object)
+                score = float(self.scorer(model, test, y_test) if self.scorer else right.mean())
+            if not np.isfinite(score):
+                raise ValueError(f"its score is {score}")
+        except Exception as error:
+            kind = ValueError if isinstance(error, ValueError) else RuntimeError
+            raise kind(f"{method} failed on split {trial.number}: {error}") from error
+        numbers = {label: i for i, label in enumerate(np.unique(self.y).tolist())}
+        final = model[-1] if isinstance(model, Pipeline) else model
+        return Run(
+            method=method,
+            split=trial.number,
+            random_state=trial.random_state,
+            score=score,
+            seconds=seconds,
+            evaluations=getattr(final, "n_evaluations_", 0),
+            n_train=n_train,
+            n_test=n_test,
+            held_out=not peeks,
+            trial=job[1],
+            truth=[numbers[label] for label in y_test.tolist()],
+            predicted=[numbers.get(label, -1) for label in predicted.tolist()],
+            fitness=name_of(final.fitness) if hasattr(final, "fitness") else "",
+            curve=[row["best"] for row in final.history_] if hasattr(final, "best_") else [],
+        )
+
+
+def _groups_keyword(model: Any) -> str | None:
+    """The keyword by which `fit` takes groups: its own, a last step's, or a grid search's."""
+    if isinstance(model, Pipeline):
+        inner = _groups_keyword(model[-1])
+        return inner and f"{model.steps[-1][0]}__{inner}"
+    splitter = get_routing_for_object(getattr(model, "cv", None))
+    wanted = has_fit_parameter(model, "groups") or splitter.consumes("split", ["groups"])
+    return "groups" if wanted else None
