@@ -118,3 +118,21 @@ def test_the_command_line_on_dask(data, client, tmp_path, capsys):
     assert_array_equal(*scores)
     assert tables[0] == tables[1]
     assert client.run(lambda dask_worker: dask_worker.state.executed_count).popitem()[1] > 0
+
+
+def test_compare_on_dask_survives_a_dying_worker(data, small, client, tmp_path):
+    home = os.getpid()
+
+    def fitness(outcome):
+        if os.getpid() != home and not (tmp_path / "killed").exists():
+            (tmp_path / "killed").touch()
+            os._exit(1)
+        return outcome.margins.mean()
+
+    methods = {name: small(fitness=fitness, mutation=name) for name in ("drop", "rescale")}
+    local = evosub.compare(methods, data.X, data.y, n_repeats=1)
+    with parallel_config(backend="dask"):
+        remote = evosub.compare(methods, data.X, data.y, n_repeats=1)
+    assert (tmp_path / "killed").exists()
+    assert remote.curves == local.curves
+    assert remote.runs.drop(columns="seconds").equals(local.runs.drop(columns="seconds"))
