@@ -94,12 +94,11 @@ class AutoSubspaceClassifier(SetClassifier):
         features = _default_features(sets[0].shape[1:]) if self.features is None else self.features
         if not isinstance(features, Mapping) or not features:
             raise ValueError(f"features must be a dict of names to transformers; got {features!r}")
-        maps, candidates, self.n_evaluations_ = {}, [], 0
+        maps, candidates, n_evaluations = {}, [], 0
         for i, name in enumerate(tqdm(features, unit="map", leave=False, disable=not self.verbose)):
             if (part := features[name]) is not None:
-                maps[name] = (
-                    clone(part) if isinstance(part, EachVector) else EachVector(part)
-                ).fit(sets)
+                part = part if isinstance(part, EachVector) else EachVector(part)
+                maps[name] = clone(part).fit(sets)
             search = clone(template).set_params(
                 random_state=int(rng.integers(2**31)),
                 checkpoint=template.checkpoint and f"{template.checkpoint}.{i}",
@@ -107,11 +106,9 @@ class AutoSubspaceClassifier(SetClassifier):
                 verbose=self.verbose,
             )
             mapped = maps[name].transform(sets) if name in maps else sets
-            candidates += [
-                (name, *found)
-                for found in _candidates(search, mapped, classes[labels], groups, rules)
-            ]
-            self.n_evaluations_ += search.n_evaluations_
+            found = _candidates(search, mapped, classes[labels], groups, rules)
+            candidates += [(name, *candidate) for candidate in found]
+            n_evaluations += search.n_evaluations_
         names, used_rules, galleries, outcomes = zip(*candidates)
         weights = _weights(outcomes)
         gains = weights / [outcome.spread for outcome in outcomes]
@@ -127,6 +124,7 @@ class AutoSubspaceClassifier(SetClassifier):
             {"features": names[i], "rule": used_rules[i], "weight": float(weights[i])}
             for i in np.argsort(-weights, kind="stable")
         ]
+        self.n_evaluations_ = n_evaluations
         self.classes_, self.n_features_in_ = classes, sets[0][0].size
         return self
 
