@@ -15,7 +15,7 @@ from evosub.comparison.result import Run
 from evosub.comparison.splitting import Trial
 from evosub.geometry.sets import Array
 from evosub.parallel import one_blas_thread
-from evosub.search.folds import Piece
+from evosub.search.folds import Piece, vectors
 from evosub.search.parts import name_of
 
 Job = tuple[str, int]  # a method and the position of a trial
@@ -41,7 +41,7 @@ class Study:
 
     def take(self, pieces: list[Piece]) -> tuple[list[Array], Array, float]:
         """The pieces' vectors and labels, and how many whole sets they amount to."""
-        sets = [self.sets[i] if rows is None else self.sets[i][rows] for i, rows in pieces]
+        sets = vectors(self.sets, pieces)
         amount = sum(len(part) / len(self.sets[i]) for part, (i, _) in zip(sets, pieces))
         return sets, self.y[[piece.owner for piece in pieces]], round(amount, 6)
 

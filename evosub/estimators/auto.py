@@ -16,7 +16,7 @@ from evosub.estimators.features import HOG, EachVector, GaussianFeatures, Gradie
 from evosub.geometry.gallery import Gallery
 from evosub.geometry.sets import Array, check_labels, check_sets
 from evosub.parallel import one_blas_thread
-from evosub.search.outcome import Outcome
+from evosub.search.outcome import Outcome, separation
 
 RULES = ("nearest", "discriminant")
 SHARPNESS = 8  # a candidate 10% behind the best one gets 45% of its weight
@@ -173,9 +173,8 @@ def _candidates(
 
 def _weights(outcomes: Sequence[Outcome]) -> Array:
     """By the separation of the harder half of the sets: easy ones decide no candidate's errors."""
-    margins = np.sort([outcome.margins for outcome in outcomes])
-    margins = margins[:, : max(10, margins.shape[1] // 2)]
-    separations = margins.mean(1) / (margins.std(1) + 1e-6)
+    n_hard = max(10, len(outcomes[0].targets) // 2)
+    separations = np.array([separation(np.sort(one.margins)[:n_hard]) for one in outcomes])
     weights = softmax(SHARPNESS * separations / max(1, separations.max()))
     weights[weights < min(LEAST_WEIGHT, weights.max())] = 0
     return weights / weights.sum()

@@ -109,7 +109,7 @@ def _decode(node: Any) -> Any:
         case {"objects": items}:
             return np.array(_decode(items), object)
         case {"individual": [genes, pool, n_components, fitness]}:
-            genes = [Gene(a, b, c, None if v is None else v.tobytes()) for a, b, c, v in genes]
+            genes = [Gene.restored(*row) for row in genes]
             individual = Individual(genes, Pool(*_decode(pool)), n_components)
             individual.fitness.wvalues = tuple(fitness)
             return individual

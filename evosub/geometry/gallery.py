@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from evosub.geometry.sets import Array
-from evosub.geometry.similarity import TILE, Located, Matcher, similarities, tiles
+from evosub.geometry.similarity import Located, Matcher, similarities, tiles
 from evosub.geometry.subspaces import subspaces
 
 ALPHA = 0.05  # the discriminant's ridge, on a kernel whose diagonal is 1
@@ -71,9 +71,8 @@ class Gallery:
 
     def locate(self, sets: Sequence[Array]) -> Iterator[Located]:
         """The sets' subspaces, a block at a time."""
-        step = max(1, TILE // self.bases.shape[1])
-        for start in range(0, len(sets), step):
-            bases = subspaces(sets[start : start + step], self.n_query_components, self.bases.dtype)
+        for block in tiles(len(sets), self.bases.shape[1]):
+            bases = subspaces(sets[block], self.n_query_components, self.bases.dtype)
             yield Located.of(bases, self.directions)
 
     def similarity(self, queries: Located) -> Array:
@@ -95,8 +94,7 @@ class Gallery:
         """The same committee, deciding by ridge regression on the sum of its kernels."""
         gallery = replace(self, matchers=[*map(as_kernel, self.matchers)])
         own = replace(self, matchers=[as_kernel(matcher, own=True) for matcher in self.matchers])
-        kernel = np.vstack(
-            [own.similarity(own.references.take(rows)) for rows in tiles(self.bases)]
-        )
+        blocks = map(own.references.take, tiles(*self.bases.shape[:2]))
+        kernel = np.vstack([own.similarity(block) for block in blocks])
         gallery.coefficients = discriminant(kernel, self.labels, self.labels.max() + 1, alpha)
         return gallery

@@ -81,7 +81,7 @@ class Pairs:
 
     def __init__(self, queries: Located, references: Located) -> None:
         self.queries, self.references = queries, references
-        self._unprojected: list[Array] = []
+        self._unprojected: list[Array] = []  # a list, so that extended pairs fill it for these too
 
     @property
     def unprojected(self) -> Array:
@@ -170,14 +170,15 @@ def squared_cosines(products: Array, n_angles: int) -> Array:
 def similarities(queries: Located, references: Located, matchers: Sequence[Matcher]) -> Array:
     """(n_matchers, n_queries, n_references), computed in tiles of bounded memory."""
     out = np.empty((len(matchers), len(queries.bases), len(references.bases)))
-    for rows in tiles(queries.bases):
-        for columns in tiles(references.bases):
+    for rows in tiles(*queries.bases.shape[:2]):
+        for columns in tiles(*references.bases.shape[:2]):
             pairs = Pairs(queries.take(rows), references.take(columns))
             for matcher, result in zip(matchers, out):
                 result[rows, columns] = pairs.similarity(matcher)
     return out
 
 
-def tiles(bases: Array) -> list[slice]:
-    step = max(1, TILE // bases.shape[1])
-    return [slice(start, start + step) for start in range(0, len(bases), step)]
+def tiles(n_sets: int, k: int) -> list[slice]:
+    """Runs of sets that have at most TILE basis vectors, at k for each set."""
+    step = max(1, TILE // k)
+    return [slice(start, start + step) for start in range(0, n_sets, step)]

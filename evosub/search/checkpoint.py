@@ -59,10 +59,7 @@ def _write(search: Search, path: PathLike, settings: dict[str, str], state: dict
 def _restore(search: Search, path: PathLike, settings: Mapping[str, str]) -> None:
     content = read_archive(path, "checkpoint", VERSION)
     check_same(path, content["settings"], settings)
-    genes = [
-        Gene(seed, direction, scale, None if vector is None else vector.tobytes())
-        for seed, direction, scale, vector in content["genes"]
-    ]
+    genes = [Gene.restored(*row) for row in content["genes"]]
     search.evaluator.cache.update(content["cache"])
 
     def unpack(numbers: list[int], n_components: Any, key: str) -> Individual:

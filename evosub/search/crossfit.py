@@ -1,6 +1,5 @@
 """Refitting the seeds in each fold, and laying out its pairs of subspaces for evaluation."""
 
-from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -13,7 +12,7 @@ from evosub.geometry.subspaces import subspaces
 from evosub.geometry.training import Training
 from evosub.parallel import Workers
 from evosub.search import folds
-from evosub.search.folds import Piece, Split
+from evosub.search.folds import Split
 from evosub.search.individual import Pool
 from evosub.search.parts import Part
 from evosub.search.recipes import Reader
@@ -58,14 +57,12 @@ class CrossFit:
             )
         return [fold for fold in made if fold]
 
-    def _vectors(self, pieces: Iterable[Piece]) -> list[Array]:
-        return [self.sets[i] if rows is None else self.sets[i][rows] for i, rows in pieces]
-
     def _fit_seeds(self, split: Split | None) -> Fitted:
         """The seeds fitted on a fold or, for None, on all the training data."""
         training = self.training
         if split:
-            sets, owners = self._vectors(split.training), [piece.owner for piece in split.training]
+            sets = folds.vectors(self.sets, split.training)
+            owners = [piece.owner for piece in split.training]
             whole = all(piece.rows is None for piece in split.training)
             bases = training.bases[owners] if whole else subspaces(sets, self.choices[-1])
             training = Training(sets, self.labels[owners], bases)
@@ -83,7 +80,8 @@ class CrossFit:
         if not len(kept):
             return None
         reader = Reader(self.pool, seeds)
-        queries = subspaces(self._vectors(split.queries[i] for i in kept), self.query_k)
+        held = folds.vectors(self.sets, (split.queries[i] for i in kept))
+        queries = subspaces(held, self.query_k)
         pairs = Pairs(Located.of(queries, reader.directions), Located.of(bases, reader.directions))
         columns = (np.searchsorted(self.judged, numbers) for numbers in (labels, targets[kept]))
         return Fold(reader, pairs, *columns)

@@ -1,6 +1,6 @@
 """Splitting training data into references and held-out queries."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from numbers import Integral
 from typing import Any, NamedTuple
 
@@ -23,6 +23,11 @@ class Piece(NamedTuple):
 class Split(NamedTuple):
     training: list[Piece]
     queries: list[Piece]
+
+
+def vectors(sets: list[Array], pieces: Iterable[Piece]) -> list[Array]:
+    """The vectors that each piece stands for."""
+    return [sets[i] if rows is None else sets[i][rows] for i, rows in pieces]
 
 
 def splits(lengths: list[int], labels: Array, cv: Any, groups: Any) -> list[Split]:

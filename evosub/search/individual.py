@@ -25,6 +25,11 @@ class Gene(NamedTuple):
     scale: float = 1.0
     vector: bytes | None = None
 
+    @classmethod
+    def restored(cls, seed: str, direction: int, scale: float, vector: Array | None) -> "Gene":
+        """A gene as files hold it, with its vector as an array."""
+        return cls(seed, direction, scale, None if vector is None else vector.tobytes())
+
     def scaled(self, factor: float) -> "Gene":
         return Gene(self.seed, self.direction, self.scale * float(factor), self.vector)
 

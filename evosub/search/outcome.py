@@ -60,8 +60,11 @@ class Outcome:
     @property
     def separation(self) -> float:
         """How many standard deviations the mean margin lies above zero."""
-        margins = self.margins
-        return float(margins.mean() / (margins.std() + 1e-6))
+        return separation(self.margins)
+
+
+def separation(margins: Array) -> float:
+    return float(margins.mean() / (margins.std() + 1e-6))
 
 
 class _Replay(ClassifierMixin, BaseEstimator):

@@ -65,7 +65,8 @@ class Ridge(BaseEstimator):
         check_scalar(self.ridge, "ridge", Real, min_val=0, include_boundaries="neither")
         check_scalar(self.n_directions, "n_directions", Integral, min_val=1)
         rows = self._rows(training)
-        rows = rows[rows.any(1)] if not rows.any(1).all() else rows
+        if not (filled := rows.any(1)).all():
+            rows = rows[filled]
         directions, values = _leading(rows, self.n_directions)
         total = float(np.vecdot(rows, rows).sum(dtype=float))
         if not len(values):
