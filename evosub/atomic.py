@@ -15,6 +15,8 @@ def replacing(path: PathLike) -> Iterator[IO[bytes]]:
     target = Path(path).resolve()
     if target.is_dir():
         raise IsADirectoryError(f"cannot write {path}: it is a folder")
+    if target.exists() and not target.is_file():
+        raise OSError(f"cannot write {path}: it is a device or a pipe, not a file")
     draft = target.with_name(f".{os.urandom(8).hex()}.part")
     try:
         with draft.open("xb") as file:

@@ -1,3 +1,4 @@
+import os
 import pickle
 from pathlib import Path
 
@@ -54,6 +55,14 @@ def test_a_failed_save_keeps_the_old_file(data, tmp_path):
     with pytest.raises(ValueError, match="cannot save FunctionTransformer"):
         save_model(model.fit(data.X, data.y), tmp_path / "m")
     assert [path.read_text() for path in tmp_path.iterdir()] == ["old"]
+
+
+@pytest.mark.skipif(not hasattr(os, "mkfifo"), reason="needs named pipes")
+def test_a_pipe_is_not_replaced_by_a_file(data, tmp_path):
+    os.mkfifo(tmp_path / "pipe")
+    with pytest.raises(OSError, match="device or a pipe"):
+        save_model(MutualSubspaceClassifier().fit(data.X, data.y), tmp_path / "pipe")
+    assert (tmp_path / "pipe").is_fifo()
 
 
 def test_foreign_files_are_refused_and_never_run(tmp_path):
