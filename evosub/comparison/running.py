@@ -20,6 +20,7 @@ from evosub.comparison.study import Job, Study
 from evosub.estimators.evolved import generator
 from evosub.geometry.sets import Array, check_labels, check_sets
 from evosub.parallel import Workers
+from evosub.search.copies import find_copies, joined
 from evosub.search.parts import name_of
 
 # Processes take seconds to start. They are called in once this many seconds have been spent, if
@@ -79,7 +80,10 @@ def compare(
     classes, labels = check_labels(y, len(sets))
     groups = None if groups is None else np.asarray(groups)
     entropy = int(generator(random_state).integers(2**31))
-    trials = plan([*map(len, sets)], labels, groups, cv, n_repeats, entropy)
+    copies = find_copies(sets, labels)
+    trials = plan(sets, labels, groups, copies, cv, n_repeats, entropy)
+    if len(np.unique(copies)) < len(sets):  # the methods' own splits must not part them either
+        groups = copies if groups is None else joined(copies, groups)
     study = Study(dict(estimators), sets, classes[labels], groups, trials, get_scorer(scoring))
     jobs = [(name, i) for i in range(len(trials)) for name in estimators]
     done: dict[Job, Run] = {}

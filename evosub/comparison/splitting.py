@@ -22,7 +22,13 @@ class Trial(NamedTuple):
 
 
 def plan(
-    lengths: list[int], labels: Array, groups: Any, cv: Any, n_repeats: int | None, entropy: int
+    sets: list[Array],
+    labels: Array,
+    groups: Any,
+    copies: Array,
+    cv: Any,
+    n_repeats: int | None,
+    entropy: int,
 ) -> list[Trial]:
     """All trials, repeat by repeat. More repeats leave the earlier ones as they were.
 
@@ -33,7 +39,7 @@ def plan(
         cv = copy(cv)
         cv.random_state = entropy
     try:
-        splits = folds.splits(lengths, labels, cv, groups)
+        splits = folds.splits(sets, labels, cv, groups, copies)
         _check(splits, labels, groups)
     except (IndexError, TypeError) as error:
         raise ValueError(
@@ -43,7 +49,7 @@ def plan(
     for repeat in range(n_repeats or (3 if own else 1)):
         rng = np.random.default_rng([entropy, repeat])
         if own:
-            splits = _dealt(lengths, labels, cv, groups, rng.permutation(len(labels)))
+            splits = _dealt(sets, labels, cv, groups, copies, rng.permutation(len(labels)))
             _check(splits, labels, groups)
         for split in splits:
             mark = digest(
@@ -58,13 +64,25 @@ def plan(
     return trials
 
 
-def _dealt(lengths: list[int], labels: Array, cv: Any, groups: Any, order: Array) -> list[Split]:
+def _dealt(
+    sets: list[Array], labels: Array, cv: Any, groups: Any, copies: Array, order: Array
+) -> list[Split]:
     """The folds that the sets would get if they came in this order."""
     groups = None if groups is None else groups[order]
     return [
-        Split(*(_sorted([Piece(order[i], rows) for i, rows in side]) for side in split))
-        for split in folds.splits([lengths[i] for i in order], labels[order], cv, groups)
+        _testable(
+            Split(*(_sorted([Piece(order[i], rows) for i, rows in s]) for s in split)), labels
+        )
+        for split in folds.splits(
+            [sets[i] for i in order], labels[order], cv, groups, copies[order]
+        )
     ]
+
+
+def _testable(split: Split, labels: Array) -> Split:
+    """Without the test sets of a class that went out whole, which no method could get right."""
+    known = {labels[piece.owner] for piece in split.training}
+    return Split(split.training, [piece for piece in split.queries if labels[piece.owner] in known])
 
 
 def _sorted(pieces: list[Piece]) -> list[Piece]:
@@ -78,8 +96,8 @@ def _check(splits: list[Split], labels: Array, groups: Any) -> None:
         training, test = ([piece.owner for piece in side] for side in split)
         if not (labels[training].size and labels[test].size):
             raise ValueError("a split has no sets to train or to test on; use fewer folds")
-        if groups is not None and (both := np.intersect1d(groups[training], groups[test])).size:
+        if groups is not None and (pair := folds.on_both_sides(split, groups)):
             raise ValueError(
-                f"group {both[0]} would be on both sides of a split: every class needs two "
-                "groups, and cv must respect them"
+                f"group {groups[pair[0]]} would be on both sides of a split: at least two classes "
+                "need several groups, where groups that share a copy of a set count as one"
             )

@@ -8,6 +8,7 @@ import numpy as np
 from sklearn.model_selection import check_cv
 
 from evosub.geometry.sets import Array
+from evosub.search.copies import find_copies, joined
 
 # Fitness looks at no more than these, so that its cost stops growing with the data.
 MAX_CLASSES, MAX_REFERENCES, MAX_QUERIES = 100, 200, 400
@@ -30,37 +31,84 @@ def vectors(sets: list[Array], pieces: Iterable[Piece]) -> list[Array]:
     return [sets[i] if rows is None else sets[i][rows] for i, rows in pieces]
 
 
-def splits(lengths: list[int], labels: Array, cv: Any, groups: Any) -> list[Split]:
-    """Folds by the user's scikit-learn `cv`, or by `_own_splits` if it is None or a number."""
+def splits(
+    sets: list[Array], labels: Array, cv: Any, groups: Any, copies: Array | None = None
+) -> list[Split]:
+    """Folds by the user's scikit-learn `cv`, or by `_own_splits` if it is None or a number.
+
+    `copies` is the result of `find_copies`, for a caller that already has it.
+    """
     if groups is not None and len(groups) != len(labels):
         raise ValueError(f"there are {len(labels)} sets but {len(groups)} groups")
+    copies = find_copies(sets, labels) if copies is None else copies
     if cv is None or isinstance(cv, Integral):
         if cv is not None and int(cv) < 2:
             raise ValueError(f"cv must be 2 or more; got {cv}")
-        groups = np.arange(len(labels)) if groups is None else np.asarray(groups)
-        return list(_own_splits(lengths, labels, cv, groups))
+        return list(_own_splits([*map(len, sets)], labels, cv, groups, copies))
     folds = list(check_cv(cv).split(np.zeros(len(labels)), labels, groups))
-    if any(np.intersect1d(training, queries).size for training, queries in folds):
-        raise ValueError("cv puts a set on both sides of a split")
-    return [Split([*map(Piece, training)], [*map(Piece, queries)]) for training, queries in folds]
+    made = [Split([*map(Piece, training)], [*map(Piece, queries)]) for training, queries in folds]
+    for split in made:
+        if on_both_sides(split, np.arange(len(labels))):
+            raise ValueError("cv puts a set on both sides of a split")
+        if groups is not None and (pair := on_both_sides(split, np.asarray(groups))):
+            raise ValueError(
+                f"group {np.asarray(groups)[pair[0]]} would be on both sides of a split; with "
+                "groups, cv must respect them, as GroupKFold does"
+            )
+        if pair := on_both_sides(split, copies):
+            raise ValueError(
+                f"set {pair[1]} is a copy of set {pair[0]}, in whole or for the most part, and cv "
+                "puts them on opposite sides of a split; remove one, give both the same group, "
+                "or let cv be a number"
+            )
+    return made
 
 
-def _own_splits(lengths: list[int], labels: Array, cv: Any, groups: Array) -> Iterator[Split]:
-    """Hold out whole groups of sets, but contiguous parts where a class has a single group."""
-    _, first, groups = np.unique(groups, return_index=True, return_inverse=True)
-    counts = np.bincount(np.unique(np.c_[labels, groups], axis=0)[:, 0])
-    n_folds = cv or (3 if counts.min() == 1 else min(5, counts.max()))
+def on_both_sides(split: Split, groups: Array) -> tuple[int, int] | None:
+    """A training set and a held-out set of the same group, if there are any."""
+    training, queries = ([piece.owner for piece in side] for side in split)
+    _, left, right = np.intersect1d(groups[training], groups[queries], return_indices=True)
+    return (training[left[0]], queries[right[0]]) if len(left) else None
+
+
+def count_groups(labels: Array, groups: Array) -> Array:
+    """How many groups each class has, where both are given as numbers."""
+    return np.bincount(np.unique(np.c_[labels, groups], axis=0)[:, 0])
+
+
+def _own_splits(
+    lengths: list[int], labels: Array, cv: Any, groups: Any, copies: Array
+) -> Iterator[Split]:
+    """Hold out whole groups of sets; copies count as one group.
+
+    A class with a single group stays in training, unless its group is held out for another class.
+    It is cut into contiguous parts instead if it is one set and no groups are given, or if fewer
+    than two classes have several groups.
+    """
+    together = joined(copies) if groups is None else joined(copies, groups)
+    counts = count_groups(labels, together)
+    lone = counts[labels] == 1
+    cut = lone
+    if (counts > 1).sum() > 1:
+        cut = lone & (np.bincount(together)[together] == 1) & (groups is None)
+    staying = ~cut & ~np.isin(together, together[~lone])
+    n_folds = cv or (3 if cut.any() else min(5, counts.max()))
     # Deal the groups out class by class, so that each class is spread over the folds.
-    fold_of = (np.argsort(np.lexsort((first, labels[first]))) % n_folds)[groups]
+    dealt = np.unique(together[~staying])
+    fold_of = np.full(len(labels), -1)
+    fold_of[dealt] = np.argsort(np.lexsort((dealt, labels[dealt]))) % n_folds
+    # A part of one copy would be found again in the next, so only a class's first copy is used.
+    originals = np.unique(np.c_[labels, copies], axis=0, return_index=True)[1]
+    used = np.union1d(originals, np.flatnonzero(~cut)).tolist()
     for fold in range(n_folds):
         split = Split([], [])
-        for i, length in enumerate(lengths):
-            if counts[labels[i]] > 1:
-                split[int(fold_of[i] == fold)].append(Piece(i))
+        for i in used:
+            if not cut[i]:
+                split[int(fold_of[together[i]] == fold)].append(Piece(i))
                 continue
-            held = np.array_split(np.arange(length), n_folds)[fold]
-            if 0 < len(held) < length:
-                split.training.append(Piece(i, np.delete(np.arange(length), held)))
+            held = np.array_split(np.arange(lengths[i]), n_folds)[fold]
+            if 0 < len(held) < lengths[i]:
+                split.training.append(Piece(i, np.delete(np.arange(lengths[i]), held)))
                 split.queries.append(Piece(i, held))
             else:
                 split.training.append(Piece(i))

@@ -1,0 +1,118 @@
+"""Finding sets that are copies of each other, so that no split separates them."""
+
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+from scipy.sparse.csgraph import connected_components
+from scipy.special import gammaln
+
+from evosub.geometry.sets import Array, flatten
+
+CHANCE = 0.01  # a likeness that luck gives more often than this does not show a copy
+MAX_HOLDERS = 100  # a vector in more different sets is common; this keeps the work linear
+SAMPLE = 200  # this many vectors tell whether the data is discrete
+
+
+def find_copies(sets: list[Array], labels: Array) -> Array:
+    """For each set, the number of the first of its copies, or its own number.
+
+    Two sets are copies if they hold the same vectors in any order and dtype, or if one has most of
+    its distinct vectors in the other. Vectors that honest sets share as well are no evidence.
+    """
+    sets, origins = flatten(sets), np.arange(len(sets))
+    for dtype in _precisions(sets):
+        counts, examples = _count_vectors(sets, dtype)
+        if counts.shape[1] == sum(map(len, sets)):  # all vectors differ, also with more digits
+            break
+        origins = joined(origins, _copies(counts, labels, _is_discrete(examples, counts.shape[1])))
+    return origins
+
+
+def joined(*partitions: Any) -> Array:
+    """Join sets that share a value in any partition; a group's number is that of its first set."""
+    firsts = [_firsts(partition) for partition in partitions]
+    n = len(firsts[0])
+    return _linked(n, np.tile(np.arange(n), len(firsts)), np.concatenate(firsts))
+
+
+def _firsts(values: Any) -> Array:
+    _, first, inverse = np.unique(values, return_index=True, return_inverse=True)
+    return first[inverse]
+
+
+def _linked(n: int, left: Array, right: Array) -> Array:
+    links = sparse.coo_matrix((np.ones(len(left)), (left, right)), (n, n))
+    return _firsts(connected_components(links, directed=False)[1])
+
+
+def _precisions(sets: list[Array]) -> list[np.dtype]:
+    """The dtypes to compare in, coarsest first. A float64 copy may once have been float32."""
+    dtypes = {values.dtype for values in sets}
+    exact = np.result_type(*dtypes)
+    dtypes |= {np.dtype(np.float32)} if exact.kind == "f" else set()
+    coarser = [dtype for dtype in dtypes if dtype.kind == "f" and dtype.itemsize < exact.itemsize]
+    return [*sorted(coarser), exact]
+
+
+def _count_vectors(sets: list[Array], dtype: np.dtype) -> tuple[Any, Array]:
+    """How often each set holds each vector that is not blank, and a sample of those vectors."""
+    hashes: list[int] = []
+    for values in sets:
+        with np.errstate(over="ignore"):
+            rows = values.astype(dtype, order="C")
+        rows += dtype.type(0)  # makes -0.0 the same as 0.0
+        hashes += map(hash, rows.view(f"V{rows[0].nbytes}").ravel().tolist())
+    lengths = [*map(len, sets)]
+    owners, starts = np.repeat(np.arange(len(sets)), lengths), np.cumsum([0, *lengths])
+    kept = np.flatnonzero(np.array(hashes) != hash(bytes(rows[0].nbytes)))
+    _, first, numbers = np.unique(np.array(hashes)[kept], return_index=True, return_inverse=True)
+    counts = sparse.csr_matrix(
+        (np.ones(len(kept), int), (owners[kept], numbers)), (len(sets), len(first))
+    )
+    chosen = np.sort(kept[first])[:: 1 + len(first) // SAMPLE]
+    with np.errstate(over="ignore"):
+        return counts, np.array([sets[owners[i]][i - starts[owners[i]]] for i in chosen], dtype)
+
+
+def _is_discrete(examples: Array, n_vectors: int) -> bool:
+    """Whether the features take so few values that unrelated vectors turn out equal."""
+    if (n := len(examples)) < 2:
+        return True
+    agreeing = sum((examples[:i] == examples[i]).sum(0) for i in range(1, n)) / (n * (n - 1) / 2)
+    return bool(n_vectors * np.prod(agreeing) > CHANCE)
+
+
+def _copies(counts: Any, labels: Array, discrete: bool) -> Array:
+    """What `find_copies` returns, from the counts of `_count_vectors`."""
+    n = len(labels)
+    seen: dict[bytes, int] = {}
+    contents = zip(*(np.split(part, counts.indptr[1:-1]) for part in (counts.indices, counts.data)))
+    same = np.array(
+        [seen.setdefault(a.tobytes() + b.tobytes(), i) for i, (a, b) in enumerate(contents)]
+    )
+    originals = np.unique(same)
+    different = counts[originals]
+    holders, repeaters = ((different > least).getnnz(0) for least in (0, 1))
+    # A title frame is in most sets, and the words of a vocabulary recur within many.
+    common = (holders > np.clip(len(originals) / 2, 3, MAX_HOLDERS)) | (repeaters > 2) | discrete
+    telling = (different[:, ~common] > 0).astype(int)
+    sizes, shared = different.getnnz(1), (telling @ telling.T).tocoo()
+    most = 2 * shared.data > np.minimum(sizes[shared.row], sizes[shared.col])
+    sure = np.isin(same, originals[telling.getnnz(1) > 0])
+    sure |= _log_chances(counts, labels) < np.log(CHANCE / n**2)
+    return _linked(
+        n,
+        np.r_[np.flatnonzero(sure), originals[shared.row[most]]],
+        np.r_[same[sure], originals[shared.col[most]]],
+    )
+
+
+def _log_chances(counts: Any, labels: Array) -> Array:
+    """The log probability of drawing just each set's vectors from those of its class."""
+    entries, lengths = counts.tocoo(), np.ravel(counts.sum(1))
+    classes = labels[entries.row].astype(np.int64)
+    pairs = _firsts(classes * counts.shape[1] + entries.col)
+    shares = np.bincount(pairs, entries.data)[pairs] / np.bincount(labels, lengths)[classes]
+    terms = entries.data * np.log(shares) - gammaln(entries.data + 1)
+    return gammaln(lengths + 1) + np.bincount(entries.row, terms, len(labels))
