@@ -1,4 +1,5 @@
 from collections import Counter
+from importlib.metadata import entry_points
 
 import numpy as np
 import pytest
@@ -7,8 +8,7 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 
 import evosub_plugins as plugins
-from evosub import Evaluator, testing
-from evosub.search.registry import plugins as registered
+from evosub import Evaluator, MutualSubspaceClassifier, Part, testing
 
 CHECKS = {
     "seeds": testing.check_seed,
@@ -27,7 +27,12 @@ def pool(data):
 
 
 @pytest.mark.parametrize(
-    ("kind", "name"), [(kind, name) for kind in CHECKS for name in registered(kind)]
+    ("kind", "name"),
+    [
+        (kind, name)
+        for kind in CHECKS
+        for name in sorted(entry_points(group=f"evosub.{kind}").names)
+    ],
 )
 def test_built_ins_keep_their_contracts(kind, name):
     assert CHECKS[kind](name) is None
@@ -62,11 +67,101 @@ def test_crossover_conserves_genes_and_positions(pool, rng, m, n, crossover):
     assert all(gene.direction == i for child in children for i, gene in enumerate(child))
 
 
+def scales(individual):
+    return np.array([gene.scale for gene in individual])
+
+
+def children(mutation, pool, n=300):
+    """Many children of the whole OMSM seed, which has 20 genes."""
+    rng = np.random.default_rng(0)
+    return [mutation(pool.individual(pool.genes("omsm")), rng) for _ in range(n)]
+
+
+def test_one_point_exchanges_the_tails_after_any_cut(pool):
+    a, b, rng = pool.genes("omsm")[:5], pool.genes("gds")[:8], np.random.default_rng(0)
+    pairs = [plugins.one_point(pool.individual(a), pool.individual(b), rng) for _ in range(50)]
+    expected = {(*a[:cut], *b[cut:]) for cut in range(1, 5)}
+    assert {tuple(first) for first, _ in pairs} == expected
+
+
 @given(rngs)
-def test_blend_stays_between_the_parents(pool, rng):
-    a = pool.individual(pool.genes("omsm"))
-    for child in plugins.blend(a, a.with_genes(gene.scaled(4) for gene in a), rng):
-        assert all(1 <= gene.scale <= 4 for gene in child)
+def test_blend_moves_both_parents_the_same_share_of_the_way(pool, rng):
+    genes, factors = pool.genes("omsm"), np.geomspace(2, 9, 20)
+    a = pool.individual(genes)
+    b = pool.individual([gene.scaled(factor) for gene, factor in zip(genes, factors)][::-1])
+    first, second = plugins.blend(a, b, rng)
+    share = np.log(first[0].scale) / np.log(factors[0])
+    assert 0 < share < 1
+    assert_allclose(scales(first), factors**share)
+    assert_allclose(scales(second)[::-1], factors ** (1 - share))
+
+
+@pytest.mark.parametrize(
+    ("operator", "n_touched"),
+    [
+        (plugins.Drop(0.2), lambda child: 20 - len(child)),
+        (plugins.Insert(0.2), lambda child: len(child) - 20),
+        (plugins.Swap(0.2), lambda child: sum(gene.seed == "gds" for gene in child)),
+        (plugins.Rescale(0.2), lambda child: np.sum(scales(child) != 1)),
+        (
+            lambda one, rng: plugins.Uniform(0.2)(one, one.with_genes(one[::-1]), rng)[0],
+            lambda child: sum(gene.direction != i for i, gene in enumerate(child)),
+        ),
+    ],
+)
+def test_a_rate_is_the_chance_that_each_gene_is_touched(pool, operator, n_touched):
+    assert np.mean([*map(n_touched, children(operator, pool))]) == pytest.approx(4, abs=0.4)
+
+
+def test_insert_draws_from_every_seed(pool):
+    added = {gene for child in children(plugins.Insert(0.2), pool) for gene in child}
+    assert added == {*pool.genes("omsm"), *pool.genes("gds")}
+
+
+def test_rescale_draws_log_normal_factors(pool):
+    logs = np.log([*map(scales, children(plugins.Rescale(1, sigma=0.3), pool))])
+    assert (logs.mean(), logs.std()) == pytest.approx((0, 0.3), abs=0.02)
+
+
+def test_mix_draws_its_mutations_by_their_weights(pool):
+    mix = plugins.Mix([plugins.Drop(1), plugins.Insert(1)], weights=[3, 1])
+    sizes = Counter(map(len, children(mix, pool)))
+    assert sizes == pytest.approx({1: 225, 40: 75}, abs=25)
+
+
+def test_smooth_sometimes_rewhitens_and_sometimes_bends(pool):
+    # Only rewhitening leaves the heaviest direction, which is OMSM's last, exactly as it was.
+    made = children(Part("mutation", "smooth"), pool)
+    assert all((scales(child) != 1).any() for child in made)
+    assert 0.2 < np.mean([child[-1].scale == 1 for child in made]) < 0.8
+
+
+def test_bend_raises_or_lowers_one_smooth_band_anywhere(pool):
+    logs = np.log([*map(scales, children(plugins.Bend(sigma=0.4), pool))])
+    peaks = np.abs(logs).argmax(1)
+    heights = logs[np.arange(len(logs)), peaks]
+    assert (heights.mean(), heights.std()) == pytest.approx((0, 0.4), abs=0.07)
+    assert {0, 5, 15} <= set(peaks)
+    for band, peak in zip(logs / heights[:, None], peaks):
+        assert (np.diff(band[: peak + 1]) > 0).all()
+        assert (np.diff(band[peak:]) < 0).all()
+        assert 0 < band.min() < 0.2
+        assert np.sort(band)[-2] > 0.5
+
+
+def test_rewhiten_multiplies_the_ridge_by_a_log_normal_factor(data):
+    pool, rng = Evaluator(data.X, data.y, seeds=["ridge"]).pool, np.random.default_rng(0)
+
+    def excess(individual):
+        """Weights (1 + λ / c)^-1/2 give (λ - min λ) / (c + min λ) here."""
+        lengths = np.linalg.norm(individual.matrix, axis=0)
+        return ((lengths.max() / lengths) ** 2 - 1)[:10]
+
+    parent, rewhiten = pool.individual(pool.genes("ridge")), plugins.Rewhiten(sigma=0.5)
+    made = [rewhiten(parent.with_genes(parent), rng) for _ in range(200)]
+    logs = np.log([excess(child) / excess(parent) for child in made])
+    assert_allclose(np.ptp(logs, axis=1), 0, atol=1e-4)
+    assert (logs.mean(), logs.std()) == pytest.approx((0, 0.5), abs=0.1)
 
 
 @given(rngs, st.floats(0, 1))
@@ -87,19 +182,21 @@ def test_rotate_turns_by_its_angle_and_keeps_lengths(pool, rng, angle):
 def test_swap_keeps_the_direction_and_changes_its_seed(pool):
     before = pool.individual(pool.genes("omsm")[2:])
     after = plugins.Swap(1)(before.with_genes(before), np.random.default_rng(0))
-    assert set(after.origins) == {"gds"}
-    assert_allclose(after.matrix * before.weights, before.matrix)
+    assert {gene.seed for gene in after} == {"gds"}
+    assert_allclose(after.matrix * np.linalg.norm(before.matrix, axis=0), before.matrix)
 
 
 @given(rngs)
 def test_rewhiten_keeps_the_order_of_the_weights(pool, rng):
-    weights = plugins.Rewhiten()(pool.individual(pool.genes("omsm")), rng).weights
-    assert (np.diff(weights) > 0).all()
+    matrix = plugins.Rewhiten()(pool.individual(pool.genes("omsm")), rng).matrix
+    assert (np.diff(np.linalg.norm(matrix, axis=0)) > 0).all()
 
 
 @given(rngs)
 def test_selection(pool, rng):
-    population = [pool.individual(pool.genes(seed)) for seed in ["omsm"] * 5 + ["gds"] * 2]
+    omsm, gds = pool.genes("omsm"), pool.genes("gds")
+    mostly_omsm = [omsm] + [gds[:2] + omsm] * 4
+    population = [pool.individual(genes) for genes in [*mostly_omsm, gds, gds]]
     for value, one in enumerate(reversed(population)):
         one.fitness.values = (value,)
     shuffled = [population[i] for i in rng.permutation(7)]
@@ -113,7 +210,12 @@ def test_selection(pool, rng):
 
 def test_the_randomised_ridge_seed_finds_the_exact_leading_directions():
     X = np.random.default_rng(0).normal(size=(12, 8, 60)) * 0.7 ** np.arange(60)
-    training = Evaluator(X, np.arange(12) % 2).training
-    quick, exact = (plugins.Ridge("vectors", n_directions=n)(training) for n in (8, 60))
-    assert_allclose(quick.weights[:5], exact.weights[:5], rtol=1e-3)
-    assert_allclose(np.abs(quick.directions.T @ exact.directions)[:5, :5], np.eye(5), atol=1e-2)
+    quick, exact = (
+        MutualSubspaceClassifier(space=plugins.Ridge("vectors", n_directions=n))
+        .fit(X, np.arange(12) % 2)
+        .space_[:, :5]
+        for n in (8, 60)
+    )
+    weights = np.linalg.norm(exact, axis=0)
+    assert_allclose(np.linalg.norm(quick, axis=0), weights, rtol=1e-3)
+    assert_allclose(np.abs((quick / weights).T @ (exact / weights)), np.eye(5), atol=1e-2)

@@ -1,0 +1,71 @@
+"""Who votes in an evolved classifier, and with what share."""
+
+import numpy as np
+import pytest
+import reference
+from numpy.testing import assert_allclose
+
+from evosub import DiscriminantSubspaceClassifier, EvolvedSubspaceClassifier
+from evosub_plugins import Rotate
+
+
+def niche(individual):
+    return individual[0].seed, individual.n_components
+
+
+@pytest.mark.parametrize(
+    ("settings", "size"),
+    [
+        ({"n_components": (1, 2, 3)}, 6),
+        ({"n_components": (1, 2, 3), "committee": 4}, 4),
+        ({"n_components": (1, 2, 3), "seeds": ["ridge"]}, 2),
+        ({"n_components": (1, 2, 3, 4, 5, 6)}, 10),
+    ],
+)
+def test_the_champions_of_the_better_half_of_the_niches_vote(data, settings, size):
+    best = {}
+
+    def record(search):
+        for one in search.population:
+            best[niche(one)] = max(best.get(niche(one), -np.inf), one.fitness.values[0])
+
+    model = EvolvedSubspaceClassifier(n_generations=2, callbacks=record, random_state=0, **settings)
+    committee = model.fit(data.X, data.y).committee_
+    assert len(committee) == len({*map(niche, committee)}) == size
+    assert_allclose(
+        [one.fitness.values[0] for one in committee], sorted(best.values())[::-1][:size]
+    )
+    assert model.best_ == committee[0]
+
+
+@pytest.mark.parametrize("settings", [{}, {"mutation": Rotate(0.3)}])
+def test_votes_are_scaled_to_the_same_spread_and_averaged(data, settings):
+    model = EvolvedSubspaceClassifier(
+        n_components=(1, 2, 5), n_generations=2, random_state=0, **settings
+    )
+    model.fit(data.X, data.y, X_val=data.test[:15], y_val=data.y_test[:15])
+    votes = []
+    for one in model.committee_:
+        bases = (reference.bases(X, one.n_components) for X in (data.test, data.X))
+        similarities = (reference.cosines(*bases, one.matrix) ** 4).mean(2)
+        votes.append(reference.class_scores(similarities, data.y))
+    spreads = np.std(votes, axis=2)[:, :15].mean(1)
+    expected = np.average(votes, axis=0, weights=1 / spreads)
+    assert np.abs(expected - np.mean(votes, axis=0)).max() > 2e-3
+    assert_allclose(model.class_scores(data.test), expected, atol=1e-4)
+
+
+def test_a_discriminant_uses_the_kernels_of_the_whole_committee(data):
+    evolved = EvolvedSubspaceClassifier(n_components=(1, 2, 5), n_generations=0, random_state=0)
+    validation = {"X_val": data.test, "y_val": data.y_test}
+    kernels, spreads = [], []
+    for one in evolved.fit(data.X, data.y, **validation).committee_:
+        bases = (reference.bases(X, one.n_components) for X in (data.X + data.test, data.X))
+        cosines = reference.cosines(*bases, one.matrix)
+        kernels.append((cosines**2).mean(2))
+        spreads.append(reference.class_scores((cosines[12:] ** 4).mean(2), data.y).std(1).mean())
+    kernel = np.average(kernels, axis=0, weights=1 / np.array(spreads))
+    targets = data.y[:, None] == np.unique(data.y)
+    expected = kernel[12:] @ np.linalg.solve(kernel[:12] + 0.05 * np.eye(12), targets)
+    model = DiscriminantSubspaceClassifier(evolved).fit(data.X, data.y, **validation)
+    assert_allclose(model.class_scores(data.test), expected, atol=1e-4)
