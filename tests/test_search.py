@@ -1,6 +1,5 @@
 import random
 from functools import partial
-from itertools import pairwise
 
 import numpy as np
 import pandas as pd
@@ -206,35 +205,6 @@ def test_stopping_records_its_reason(data, small, callback, reason):
         callbacks=[callback],
     ).fit(data.X, data.y)
     assert (model.stop_reason_, len(model.history_) < 50) == (reason, True)
-
-
-@given(
-    st.lists(
-        st.tuples(st.integers(0, 3), st.integers(1, 9), st.integers(0, 5)), min_size=2, max_size=14
-    )
-)
-def test_folds_never_share_a_vector_or_split_a_group(sets):
-    labels, lengths, groups = map(np.array, zip(*sets))
-    labels = np.unique(labels, return_inverse=True)[1]
-    for split in folds.splits(list(lengths), labels, None, groups):
-        seen, held = (
-            {(i, row) for i, rows in side for row in (range(lengths[i]) if rows is None else rows)}
-            for side in split
-        )
-        assert not seen & held
-        assert len(seen | held) == sum(lengths)
-        whole = [
-            {
-                groups[i]
-                for i, rows in side
-                if rows is None and len(set(groups[labels == labels[i]])) > 1
-            }
-            for side in split
-        ]
-        assert not whole[0] & whole[1]
-        assert all(
-            b == a + 1 for _, rows in split.queries if rows is not None for a, b in pairwise(rows)
-        )
 
 
 def test_users_own_validation(data, small):

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 from scipy.optimize import minimize_scalar
@@ -14,11 +14,11 @@ from evosub.estimators.base import SetClassifier
 from evosub.estimators.evolved import EvolvedSubspaceClassifier, generator
 from evosub.estimators.features import HOG, EachVector, GaussianFeatures, Gradients, image_shape
 from evosub.geometry.gallery import Gallery
-from evosub.geometry.sets import Array, check_labels, check_sets
+from evosub.geometry.sets import Array, check_labels, checked_with_layout
 from evosub.parallel import one_blas_thread
+from evosub.search.judge import RULES
 from evosub.search.outcome import Outcome, separation
 
-RULES = ("nearest", "discriminant")
 SHARPNESS = 8  # a candidate 10% behind the best one gets 45% of its weight
 LEAST_WEIGHT = 0.03
 MAX_DISCRIMINANT_SETS = 2000
@@ -58,6 +58,9 @@ class AutoSubspaceClassifier(SetClassifier):
     n_evaluations_ : how many distinct spaces were scored
     """
 
+    # Under metadata routing, meta-estimators pass groups on without being asked to.
+    __metadata_request__fit: ClassVar = {"groups": True}
+
     def __init__(
         self,
         *,
@@ -84,7 +87,7 @@ class AutoSubspaceClassifier(SetClassifier):
         """Search, choose and calibrate on X alone. Each of `groups` stays on one side of a fold."""
         template = EvolvedSubspaceClassifier() if self.search is None else self.search
         rng = generator(template.random_state if self.random_state is None else self.random_state)
-        sets = check_sets(X)
+        sets, layout = checked_with_layout(X)
         classes, labels = check_labels(y, len(sets))
         rules = [self.rules] if isinstance(self.rules, str) else list(self.rules)
         if not rules or not set(rules) <= set(RULES):
@@ -125,7 +128,7 @@ class AutoSubspaceClassifier(SetClassifier):
             for i in np.argsort(-weights, kind="stable")
         ]
         self.n_evaluations_ = n_evaluations
-        self.classes_, self.n_features_in_ = classes, sets[0][0].size
+        self.classes_, self.layout_ = classes, layout
         return self
 
     def class_scores(self, X: Iterable[Array]) -> Array:
@@ -166,9 +169,10 @@ def _candidates(
         for rule in rules:
             outcomes = search.evaluator.outcomes(champions, rule)
             best = np.argsort([-one.separation for one in outcomes], kind="stable")[:size]
-            gallery = search.evaluator.gallery([champions[i] for i in best])
-            scores = np.tensordot(gallery.shares, [outcomes[i].scores for i in best], 1)
-            yield rule, gallery, replace(outcomes[0], scores=scores)
+            members = [champions[i] for i in best]
+            gallery = search.evaluator.gallery(members)
+            recipes = [*map(search.evaluator.recipe, members)]
+            yield rule, gallery, search.evaluator.judge.joint_outcome(recipes, gallery.shares, rule)
 
 
 def _weights(outcomes: Sequence[Outcome]) -> Array:

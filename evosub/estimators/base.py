@@ -10,7 +10,7 @@ from sklearn.utils import Tags, check_scalar
 from sklearn.utils.validation import check_is_fitted
 
 from evosub.geometry.gallery import Gallery
-from evosub.geometry.sets import Array, check_sets
+from evosub.geometry.sets import Array, Layout, check_sets
 from evosub.search.parts import resolve
 from evosub.search.registry import KINDS
 
@@ -55,7 +55,11 @@ class ScoringClassifier(ClassifierMixin, BaseEstimator):
 class SetClassifier(ScoringClassifier):
     """A classifier whose samples are sets."""
 
-    n_features_in_: int
+    layout_: Layout
+
+    @property
+    def n_features_in_(self) -> int:
+        return self.layout_.n_features
 
     def set_params(self, **params: Any) -> Self:
         """As in scikit-learn; ``mutation__rate`` also reaches a part that was given by name."""
@@ -66,7 +70,7 @@ class SetClassifier(ScoringClassifier):
 
     def _check_queries(self, X: Iterable[Array]) -> list[Array]:
         check_is_fitted(self)
-        return check_sets(X, self.n_features_in_)
+        return check_sets(X, self.layout_)
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

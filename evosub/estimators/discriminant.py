@@ -2,10 +2,11 @@
 
 from collections.abc import Iterable
 from numbers import Real
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 from sklearn.base import clone
 from sklearn.utils import check_scalar
+from sklearn.utils.validation import has_fit_parameter
 
 from evosub.estimators.base import GalleryClassifier
 from evosub.estimators.mutual import MutualSubspaceClassifier
@@ -29,6 +30,9 @@ class DiscriminantSubspaceClassifier(GalleryClassifier):
         As in `MutualSubspaceClassifier`.
     """
 
+    # Under metadata routing, meta-estimators pass groups on without being asked to.
+    __metadata_request__fit: ClassVar = {"groups": True}
+
     def __init__(
         self,
         estimator: Any = None,
@@ -42,13 +46,15 @@ class DiscriminantSubspaceClassifier(GalleryClassifier):
         self.threshold = threshold
         self.reject_label = reject_label
 
-    def fit(self, X: Iterable[Array], y: Any, **params: Any) -> Self:
+    def fit(self, X: Iterable[Array], y: Any, *, groups: Any = None, **params: Any) -> Self:
         """Fit a copy of `estimator`, which gets `params`, and then the discriminant."""
         check_scalar(self.alpha, "alpha", Real, min_val=0, include_boundaries="neither")
         base = MutualSubspaceClassifier() if self.estimator is None else clone(self.estimator)
         if not isinstance(base, GalleryClassifier):
             raise ValueError(f"estimator must be a mutual or an evolved classifier; got {base!r}")
+        if has_fit_parameter(base, "groups"):
+            params["groups"] = groups
         base.fit(X, y, **params)
         self.gallery_ = base.gallery_.with_discriminant(self.alpha)
-        self.classes_, self.n_features_in_ = base.classes_, base.n_features_in_
+        self.classes_, self.layout_ = base.classes_, base.layout_
         return self

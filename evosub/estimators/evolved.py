@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from numbers import Integral, Real
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 from sklearn.utils import check_scalar
@@ -12,13 +12,14 @@ from tqdm.auto import tqdm
 from evosub.atomic import PathLike
 from evosub.estimators.base import GalleryClassifier
 from evosub.fingerprints import describe, digest
-from evosub.geometry.sets import Array, check_sets
+from evosub.geometry.sets import Array, checked_with_layout
 from evosub.parallel import one_blas_thread
 from evosub.search.checkpoint import checkpointing
-from evosub.search.evaluator import Evaluator
+from evosub.search.evaluator import Evaluator, check_validation_sets
 from evosub.search.loop import Callback, Search
 from evosub.search.parts import Part
 
+MAX_POPULATION = 100_000
 PAPER: dict[str, Any] = {
     "seeds": ("omsm", "gds"),
     "fitness": "fisher",
@@ -89,6 +90,9 @@ class EvolvedSubspaceClassifier(GalleryClassifier):
     n_evaluations_ : how many distinct spaces were scored
     stop_reason_ : "n_generations", or what a callback said
     """
+
+    # Under metadata routing, meta-estimators pass groups on without being asked to.
+    __metadata_request__fit: ClassVar = {"groups": True}
 
     def __init__(
         self,
@@ -178,7 +182,9 @@ class EvolvedSubspaceClassifier(GalleryClassifier):
     @contextmanager
     def _fitted(self, X: Any, y: Any, **validation: Any) -> Iterator[Search]:
         """Fit, and give the finished search while its workers still have the data."""
-        sets = check_sets(X)
+        sets, layout = checked_with_layout(X)
+        if validation.get("X_val") is not None:
+            validation["X_val"] = check_validation_sets(validation["X_val"], layout)
         with one_blas_thread(), ExitStack() as stack:
             search = self._search(sets, y, validation)
             callbacks = [self.callbacks] if callable(self.callbacks) else [*(self.callbacks or ())]
@@ -205,11 +211,14 @@ class EvolvedSubspaceClassifier(GalleryClassifier):
             self.best_, self.stop_reason_ = ranking[0], reason
             self.history_, self.n_evaluations_ = list(search.history), len(evaluator.cache)
             self.gallery_ = evaluator.gallery(self.committee_)
-            self.classes_, self.n_features_in_ = evaluator.classes, sets[0][0].size
+            self.classes_, self.layout_ = evaluator.classes, layout
             yield search
 
     def _search(self, sets: list[Array], y: Any, validation: dict[str, Any]) -> Search:
-        for name, least in ("population_size", 2), ("n_generations", 0), ("committee", 1):
+        check_scalar(
+            self.population_size, "population_size", Integral, min_val=2, max_val=MAX_POPULATION
+        )
+        for name, least in ("n_generations", 0), ("committee", 1):
             check_scalar(getattr(self, name), name, Integral, min_val=least)
         for name in "survival_rate", "crossover_rate":
             check_scalar(getattr(self, name), name, Real, min_val=0, max_val=1)

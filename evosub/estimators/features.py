@@ -10,9 +10,10 @@ from sklearn.kernel_approximation import Nystroem
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
-from evosub.geometry.sets import Array, check_sets, flatten
+from evosub.geometry.sets import Array, check_sets, checked_with_layout, flatten
 
 BLOCK = 2**18  # numbers transformed at once
+GLITCH = 20  # a value this many usual ranges from the median is taken for a faulty reading
 FLOOR = 1e-9  # keeps a blank image or a far outlier from becoming the zero vector
 
 
@@ -32,16 +33,19 @@ class EachVector(TransformerMixin, BaseEstimator):
         self.images = images
 
     def fit(self, X: Iterable[Array], y: Any = None) -> Self:
-        sets = check_sets(X)
-        self.shape_, self.n_features_in_ = sets[0].shape[1:], sets[0][0].size
+        sets, self.layout_ = checked_with_layout(X)
         labels = None if y is None else np.repeat(y, [*map(len, sets)], axis=0)
         self.transformer_ = clone(self.transformer).fit(self._stack(sets), labels)
         return self
 
     def transform(self, X: Iterable[Array]) -> list[Array]:
         check_is_fitted(self)
-        sets, out = check_sets(X, self.n_features_in_), []
-        step = max(1, BLOCK * len(sets) // sum(values.size for values in sets))
+        sets, out = check_sets(X, self.layout_), []
+        # Our own maps treat each vector alone. Any other may look at its neighbours, or change
+        # their number, so it never sees two sets at once.
+        step = 1
+        if isinstance(self.transformer, _ImageMap | GaussianFeatures):
+            step = max(1, BLOCK * len(sets) // sum(values.size for values in sets))
         for start in range(0, len(sets), step):
             block = sets[start : start + step]
             features = self.transformer_.transform(self._stack(block))
@@ -52,7 +56,7 @@ class EachVector(TransformerMixin, BaseEstimator):
     def _stack(self, sets: list[Array]) -> Array:
         vectors = np.concatenate(flatten(sets))
         wants_images = self.images or isinstance(self.transformer, _ImageMap)
-        return vectors.reshape(-1, *self.shape_) if wants_images else vectors
+        return vectors.reshape(-1, *self.layout_.shape) if wants_images else vectors
 
 
 class GaussianFeatures(TransformerMixin, BaseEstimator):
@@ -73,19 +77,22 @@ class GaussianFeatures(TransformerMixin, BaseEstimator):
     def fit(self, X: Array, y: Any = None) -> Self:
         rng = np.random.default_rng(self.random_state)
         sample = np.asarray(X)[rng.permutation(len(X))[: 5 * self.n_components]].astype(float)
-        spread = sample.std(0)
+        sample = without_glitches(sample)
+        spread, self.centre_ = sample.std(0), sample.mean(0)
         if self.standardise:
-            self.scale_ = np.where(spread > 1e-9 * np.abs(sample).max(0), spread, np.inf)
+            self.scale_ = np.where(spread > 1e-14 * np.abs(sample).max(0), spread, np.inf)
         else:
             self.scale_ = np.full(len(spread), spread.max() or 1)
         gamma = 1 / (2 * ((spread / self.scale_) ** 2).sum() or 1)
         n = min(self.n_components, max(1, len(sample) // 2))
-        landmarks = (sample[:n] + sample[-n:]) / 2 / self.scale_
+        landmarks = ((sample[:n] + sample[-n:]) / 2 - self.centre_) / self.scale_
         self.nystroem_ = Nystroem(gamma=gamma, n_components=n, random_state=0).fit(landmarks)
         return self
 
     def transform(self, X: Array) -> Array:
-        return (self.nystroem_.transform(X / self.scale_) + FLOOR).astype(np.float32)
+        return (self.nystroem_.transform((X - self.centre_) / self.scale_) + FLOOR).astype(
+            np.float32
+        )
 
 
 class _ImageMap(TransformerMixin, BaseEstimator):
@@ -96,8 +103,10 @@ class _ImageMap(TransformerMixin, BaseEstimator):
 
     def _grey(self, X: Array) -> Array:
         images = np.asarray(X)
-        if images.dtype.kind == "f" and not 1e-6 < (peak := np.abs(images).max()) < 1e6:
-            images = images / (peak or 1)  # or its gradients' squares would leave float32
+        if images.itemsize > 2:  # an offset or an extreme scale would not survive float32
+            rows = images.reshape(len(images), -1).astype(float)
+            rows -= rows.min(1, keepdims=True)
+            images = (rows / (rows.max(1, keepdims=True) + 1e-300)).reshape(images.shape)
         shape = image_shape(images.shape[1:])
         if shape is None:
             raise ValueError(f"{type(self).__name__} needs images; got shape {images.shape[1:]}")
@@ -158,6 +167,17 @@ class Gradients(_ImageMap):
         )
         weights = np.exp(-2 * distance**2)
         return (weights / weights.sum(1, keepdims=True)).astype(np.float32)
+
+
+def without_glitches(vectors: Array) -> Array:
+    """The vectors, with values far outside their feature's usual range set to its median.
+
+    A feature that is nearly always the same, such as a pixel at the border, is held to the usual
+    range of the others.
+    """
+    low, median, high = np.quantile(vectors, [0.05, 0.5, 0.95], axis=0, method="nearest")
+    reach = GLITCH * np.where(high > low, high - low, (high - low).max() or np.inf)
+    return np.where(np.abs(vectors - median) > reach, median, vectors)
 
 
 def image_shape(shape: tuple[int, ...]) -> tuple[int, ...] | None:

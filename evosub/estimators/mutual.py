@@ -8,7 +8,7 @@ import numpy as np
 
 from evosub.estimators.base import GalleryClassifier
 from evosub.geometry.gallery import Gallery
-from evosub.geometry.sets import Array, check_labels, check_sets, flatten
+from evosub.geometry.sets import Array, check_labels, checked_with_layout, flatten
 from evosub.geometry.similarity import Matcher, check_measure
 from evosub.geometry.spaces import Space
 from evosub.geometry.subspaces import check_dimensions, subspaces
@@ -67,7 +67,8 @@ class MutualSubspaceClassifier(GalleryClassifier):
 
     def fit(self, X: Iterable[Array], y: Any) -> Self:
         """Find the subspace of each set in X, and fit `space` to them."""
-        sets = flatten(check_sets(X))
+        sets, layout = checked_with_layout(X)
+        sets = flatten(sets)
         classes, labels = check_labels(y, len(sets))
         n_features = sets[0].shape[1]
         check_measure(self.n_angles, self.similarity)
@@ -83,10 +84,16 @@ class MutualSubspaceClassifier(GalleryClassifier):
             space = Space(
                 space.directions[:, space.weights != 0], space.weights[space.weights != 0]
             )
+        n_directions = n_features if space.rest else min(n_features, len(space.weights))
+        if bases.any(2).sum(1).min() >= n_directions:
+            raise ValueError(
+                f"every subspace fills the whole space of {n_directions} directions, so they are "
+                "all the same; lower n_components, or use AutoSubspaceClassifier"
+            )
         matcher = Matcher(space.metric, n_angles=self.n_angles, measure=self.similarity)
         self.gallery_ = Gallery(bases, labels, space.directions, [matcher], np.ones(1), query_k)
         self.weights_, self.rest_ = space.weights, space.rest
-        self.classes_, self.n_features_in_ = classes, n_features
+        self.classes_, self.layout_ = classes, layout
         return self
 
     @property

@@ -22,6 +22,7 @@ CLASSES = {
         "Gradients HOG Space",
         "evosub.estimators.auto": "Member",
         "evosub.geometry.gallery": "Gallery",
+        "evosub.geometry.sets": "Layout",
         "evosub.geometry.similarity": "Matcher",
         "evosub.geometry.spaces": "Metric",
         "sklearn.decomposition": "PCA TruncatedSVD",
@@ -117,6 +118,16 @@ def _decode(node: Any) -> Any:
             cls, state = _class(name), {key: _decode(item) for key, item in state.items()}
             if is_dataclass(cls) or issubclass(cls, tuple):
                 return cls(**state)
+            if name == "GaussianFeatures":
+                state.setdefault("centre_", 0.0)
+            elif (
+                CLASSES[name] == "evosub"
+                and "n_features_in_" in state
+                and hasattr(cls, "_check_queries")
+            ) or name == "EachVector":
+                if "n_features_in_" in state:
+                    n = state.pop("n_features_in_")
+                    state["layout_"] = _class("Layout")(state.pop("shape_", (n,)))
             estimator = object.__new__(cls)
             vars(estimator).update(state)
             return estimator

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from evosub.geometry.sets import Array, check_sets
+from evosub.geometry.sets import Array, check_sets, checked_with_layout
 from evosub.geometry.similarity import (
     Located,
     Matcher,
@@ -50,7 +50,7 @@ def similarity_matrix(
     `space` is already fitted: a matrix of weighted columns, or a `Space`.
     """
     check_measure(n_angles, similarity)
-    queries = check_sets(queries)
+    queries = list(queries)
     references = queries if references is None else references
     left, right, matcher = _locate(queries, references, n_components, n_query_components, space)
     return similarities(left, right, [matcher._replace(n_angles=n_angles, measure=similarity)])[0]
@@ -59,9 +59,8 @@ def similarity_matrix(
 def _locate(
     queries: Iterable[Array], references: Iterable[Array], k: Any, query_k: Any, space: Any
 ) -> tuple[Located, Located, Matcher]:
-    references = check_sets(references)
-    n_features = references[0][0].size
-    queries = check_sets(queries, n_features)
+    references, layout = checked_with_layout(references)
+    queries, n_features = check_sets(queries, layout), layout.n_features
     k, query_k = check_dimensions(k, query_k, n_features)
     space = Space.everything(n_features) if space is None else Space.of(space, n_features)
     left = Located.of(subspaces(queries, query_k, float), space.directions)

@@ -1,8 +1,8 @@
 """The decision rules: the nearest subspace, and a discriminant on the subspace kernel."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -20,6 +20,44 @@ def nearest_per_class(similarity: Array, labels: Array, n_classes: int) -> Array
     starts = (counts.cumsum() - counts)[counts > 0]
     scores = np.zeros((*similarity.shape[:-1], n_classes))
     scores[..., counts > 0] = np.maximum.reduceat(grouped, starts, axis=-1)
+    return scores
+
+
+def nearest_scores(
+    similarity: Callable[[Matcher], Array],
+    matcher: Matcher,
+    queries: Located,
+    references: Located,
+    labels: Array,
+    n_classes: int,
+) -> Array:
+    """Each query's similarity to the nearest subspace of each class, (n_queries, n_classes).
+
+    A mean over few angles is higher than one over many, so a short or still set would be nearest
+    to every query. Two rules keep the comparison fair. Within a class, the angles that a smaller
+    subspace lacks count as right angles. A class that has only small subspaces is compared with
+    the leading class cut to the same dimension, and is placed above or below it accordingly.
+    """
+    ranks = references.ranks(matcher.n_components)
+    wanted = np.minimum(queries.ranks(matcher.n_query_components), matcher.n_angles or np.inf)
+    dimensions = nearest_per_class(ranks, labels, n_classes)
+
+    def cut_to(k: int) -> Array:
+        values = similarity(matcher._replace(n_components=k))
+        if ranks.min() < k:
+            n_angles = np.clip(wanted, 1, k)[:, None]
+            values = values * np.minimum(ranks / n_angles, 1)
+        return nearest_per_class(values, labels, n_classes)
+
+    largest, *smaller = np.unique(dimensions[dimensions > 0]).astype(int)[::-1].tolist()
+    scores = cut_to(largest) * (dimensions == largest)
+    for k in smaller:
+        cut, leader = cut_to(k), scores.argmax(1)[:, None]
+        own, rival = cut[:, dimensions == k], np.take_along_axis(cut, leader, 1)
+        lead = np.take_along_axis(scores, leader, 1)
+        below = lead * own / np.maximum(rival, 1e-12)
+        above = 1 - (1 - lead) * (1 - own) / np.maximum(1 - rival, 1e-12)
+        scores[:, dimensions == k] = np.where(own > rival, above, below)
     return scores
 
 
@@ -86,8 +124,20 @@ class Gallery:
     def _scores(self, queries: Located) -> Array:
         if self.coefficients is not None:
             return self.similarity(queries) @ self.coefficients
-        each = similarities(queries, self.references, self.matchers)
-        nearest = nearest_per_class(each, self.labels, self.labels.max() + 1)
+        references, n_classes = self.references, self.labels.max() + 1
+        whole = dict(zip(map(id, self.matchers), similarities(queries, references, self.matchers)))
+
+        def similarity(full: Matcher, cut: Matcher) -> Array:
+            if cut.n_components == references.ranks(full.n_components).max():
+                return whole[id(full)]
+            return similarities(queries, references, [cut])[0]
+
+        nearest = [
+            nearest_scores(
+                partial(similarity, one), one, queries, references, self.labels, n_classes
+            )
+            for one in self.matchers
+        ]
         return np.tensordot(self.shares, nearest, 1)
 
     def with_discriminant(self, alpha: float = ALPHA) -> "Gallery":

@@ -1,7 +1,8 @@
 """Checking users' sets and labels."""
 
+import math
 from collections.abc import Iterable
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,19 +13,75 @@ Array = NDArray[Any]
 LARGEST = 1e100  # squares of larger values, or of smaller ones than its inverse, leave float64
 
 
-def check_sets(X: Iterable[Any], n_features: int | None = None) -> list[Array]:
+class Layout(NamedTuple):
+    """What is known of a vector: its shape, and the names of its columns if it has any."""
+
+    shape: tuple[int, ...]
+    columns: tuple[str, ...] | None = None
+
+    @property
+    def n_features(self) -> int:
+        return math.prod(self.shape)
+
+
+def check_sets(X: Iterable[Any], layout: Layout | None = None) -> list[Array]:
     """Return the sets as arrays, without copying, or raise an error that names the bad one."""
+    return checked_with_layout(X, layout)[0]
+
+
+def checked_with_layout(
+    X: Iterable[Any], layout: Layout | None = None
+) -> tuple[list[Array], Layout]:
+    """The sets as arrays, all in one layout: a model's if it is given, or else their own.
+
+    Named columns are put in the layout's order. A flat vector passes for an image of as many
+    pixels, but an image of another shape does not.
+    """
     if issparse(X) or isinstance(X, str) or not isinstance(X, Iterable):
         raise ValueError(f"X must be a sequence of sets, not {type(X).__name__}")
-    sets = [_check_set(values, f"set {i}") for i, values in enumerate(X)]
+    source = "earlier sets have" if layout is None else "the model expects"
+    shape, columns = layout or ((), None)
+    sets = []
+    for i, values in enumerate(X):
+        names = _column_names(values)
+        array = _check_set(values, f"set {i}")
+        columns, shape = columns or names, shape or array.shape[1:]
+        if names and columns and names != columns:
+            array = array[:, _column_order(names, columns, f"set {i}", source)]
+        if array[0].size != math.prod(shape):
+            raise ValueError(
+                f"set {i} has {array[0].size} features, but {source} {math.prod(shape)}"
+            )
+        own, known = ([n for n in sides if n > 1] for sides in (array.shape[1:], shape))
+        if len(own) > 1 and len(known) > 1 and own != known:
+            raise ValueError(f"set {i} has images of shape {array.shape[1:]}, but {source} {shape}")
+        if len(own) > 1 >= len(known):
+            shape = array.shape[1:]
+        sets.append(array)
     if not sets:
         raise ValueError("X holds no sets")
-    source = "set 0 has" if n_features is None else "the model expects"
-    n_features = n_features or sets[0][0].size
-    for i, values in enumerate(sets):
-        if values[0].size != n_features:
-            raise ValueError(f"set {i} has {values[0].size} features, but {source} {n_features}")
-    return sets
+    layout = layout or Layout(shape, columns)
+    return [values.reshape(len(values), *layout.shape) for values in sets], layout
+
+
+def _column_names(values: Any) -> tuple[str, ...] | None:
+    """A DataFrame's column names. Columns that are merely numbered in order have none."""
+    names = tuple(map(str, getattr(values, "columns", ())))
+    return None if names == tuple(map(str, range(len(names)))) else names
+
+
+def _column_order(
+    names: tuple[str, ...], columns: tuple[str, ...], name: str, source: str
+) -> list[int]:
+    """Where each of `columns` stands among `names`."""
+    if missing := [column for column in columns if column not in names]:
+        raise ValueError(f"{name} lacks the column {missing[0]!r}, which {source}")
+    if extra := [column for column in names if column not in columns]:
+        raise ValueError(f"{name} has a column {extra[0]!r} beyond those that {source}")
+    if len(set(names)) < len(names):
+        raise ValueError(f"{name} has its columns in another order, and some share a name")
+    places = {column: i for i, column in enumerate(names)}
+    return [places[column] for column in columns]
 
 
 def check_labels(y: Any, n_sets: int) -> tuple[Array, Array]:

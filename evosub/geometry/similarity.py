@@ -50,6 +50,10 @@ class Located(NamedTuple):
         coordinates[:, -1] = np.vecdot(rows, rows) > 0.5
         return cls(bases, coordinates.reshape(*bases.shape[:2], -1))
 
+    def ranks(self, k: int | None) -> Array:
+        """The dimension of each subspace, counting at most its first k basis vectors."""
+        return np.count_nonzero(self.coordinates[:, :k, -1], axis=1)
+
     def take(self, which: Any) -> "Located":
         return Located(self.bases[which], self.coordinates[which])
 

@@ -70,6 +70,18 @@ def _restore(search: Search, path: PathLike, settings: Mapping[str, str]) -> Non
     search.population = [unpack(*packed) for packed in content["population"]]
     for champion in (unpack(*packed) for packed in content["champions"]):
         search.champions[champion.niche].insert(champion)
+    _check_fitness(search, path)
     for row in content["history"]:
         search.history.record(**row)
     search.rng.bit_generator.state, search.seconds = content["rng"], content["seconds"]
+
+
+def _check_fitness(search: Search, path: PathLike) -> None:
+    """Score some stored individuals again, since code may depend on more than it shows."""
+    for one in [*search.ranking[:2], *search.population[-2:]]:
+        was, now = one.fitness.values[0], search.evaluator.judge.score(search.evaluator.recipe(one))
+        if not np.isclose(was, now, rtol=1e-3, atol=1e-6):
+            raise ValueError(
+                f"{path} is from another run: an individual's fitness was {was:.6g} and is now "
+                f"{now:.6g}, so the fitness or a seed has changed. Use a new file"
+            )

@@ -1,6 +1,6 @@
 """Cross-fitted fitness: each fold refits the seeds and scores its held-out sets."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import partial
 from numbers import Integral
 from typing import Any
@@ -8,7 +8,14 @@ from typing import Any
 import numpy as np
 
 from evosub.geometry.gallery import Gallery
-from evosub.geometry.sets import Array, check_labels, check_sets, flatten
+from evosub.geometry.sets import (
+    Array,
+    Layout,
+    check_labels,
+    check_sets,
+    checked_with_layout,
+    flatten,
+)
 from evosub.geometry.similarity import check_measure
 from evosub.geometry.subspaces import check_dimensions
 from evosub.parallel import Workers
@@ -55,16 +62,17 @@ class Evaluator:
         y_val: Any = None,
         n_jobs: int | None = None,
     ) -> None:
-        sets = flatten(check_sets(X))
+        sets, layout = checked_with_layout(X)
+        sets = flatten(sets)
         self.classes, labels = check_labels(y, len(sets))
         check_measure(n_angles, similarity)
         n, n_features, fitness = len(sets), sets[0].shape[1], Part("fitness", fitness)
         choices = _choices(n_components, sets)
         _, self._query_k = check_dimensions(choices[-1], n_query_components, n_features)
         if X_val is None and y_val is None:
-            splits = folds.splits([*map(len, sets)], labels, cv, groups)
+            splits = folds.splits(sets, labels, cv, groups)
         else:
-            extra, targets = _validation(X_val, y_val, self.classes, n_features)
+            extra, targets = _validation(X_val, y_val, self.classes, layout)
             sets, labels = sets + extra, np.r_[labels, targets]
             splits = [Split([*map(Piece, range(n))], [*map(Piece, range(n, len(sets)))])]
         cross = CrossFit(sets, labels, n, splits, _named(seeds), choices, self._query_k)
@@ -77,12 +85,22 @@ class Evaluator:
     def __call__(self, individual: Individual) -> tuple[float]:
         return self.map(self, [individual])[0]
 
-    def map(self, _: Any, individuals: Iterable[Individual]) -> list[tuple[float]]:
-        """The fitness of each individual, as DEAP's ``toolbox.map`` returns it."""
+    def recipe(self, individual: Individual) -> Recipe:
+        """An individual's genes as this evaluator's seeds read them, whichever fit made it."""
+        return Recipe.of(
+            individual if individual.pool is self.pool else self.pool.adopt(individual)
+        )
+
+    def map(self, function: Callable[[Any], Any], individuals: Iterable[Individual]) -> list[Any]:
+        """DEAP's ``toolbox.map``. It works in parallel if `function` is the evaluator itself."""
+        while isinstance(function, partial) and not (function.args or function.keywords):
+            function = function.func  # a toolbox wraps what it registers
+        if function is not self:
+            return [*map(function, individuals)]
         keys = []
         unseen: dict[str, Recipe] = {}
         for individual in individuals:
-            recipe = Recipe.of(individual)
+            recipe = self.recipe(individual)
             individual.key = key = recipe.key
             keys.append(key)
             if key not in self.cache:
@@ -94,14 +112,14 @@ class Evaluator:
 
     def outcomes(self, individuals: Iterable[Individual], rule: str = "nearest") -> list[Outcome]:
         """What a fitness function is shown, under the "nearest" or the "discriminant" rule."""
-        recipes = [*map(Recipe.of, individuals)]
+        recipes = [*map(self.recipe, individuals)]
         with self.workers:
             return self.workers.map(partial(Judge.outcome, rule=rule), recipes)
 
     def gallery(self, members: Sequence[Individual]) -> Gallery:
         """A nearest-subspace rule over all training sets, with the members as its committee."""
         reader = Reader(self.pool, self.pool.seeds)
-        metrics, turned = reader.read([Recipe.of(member) for member in members])
+        metrics, turned = reader.read([self.recipe(member) for member in members])
         matchers = [self.judge.matcher(m, one.n_components) for m, one in zip(metrics, members)]
         # Spaces spread their similarities more or less widely; bring them to one scale.
         shares = 1 / np.array([outcome.spread for outcome in self.outcomes(members)])
@@ -110,14 +128,18 @@ class Evaluator:
         return Gallery(bases, labels, directions, matchers, shares / shares.sum(), self._query_k)
 
 
-def _validation(X: Any, y: Any, classes: Array, n_features: int) -> tuple[list[Array], Array]:
+def check_validation_sets(X: Any, layout: Layout) -> list[Array]:
+    try:
+        return check_sets(X, layout)
+    except ValueError as error:
+        raise ValueError(f"in X_val, {error}") from None
+
+
+def _validation(X: Any, y: Any, classes: Array, layout: Layout) -> tuple[list[Array], Array]:
     """The user's validation sets, and their class numbers."""
     if X is None or y is None:
         raise ValueError("X_val and y_val must be given together")
-    try:
-        sets = flatten(check_sets(X, n_features))
-    except ValueError as error:
-        raise ValueError(f"in X_val, {error}") from None
+    sets = flatten(check_validation_sets(X, layout))
     if np.shape(y) != (len(sets),) or not np.isin(y, classes).all():
         raise ValueError("y_val must hold one of y's classes for each set of X_val")
     return sets, np.searchsorted(classes, y)

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
+from copy import deepcopy
 from itertools import accumulate
 from typing import Any, NamedTuple
 
@@ -67,6 +68,12 @@ class Pool:
     def individual(self, genes: Iterable[Gene], n_components: Any = None) -> "Individual":
         return Individual(genes, self, n_components or self.n_components[-1])
 
+    def adopt(self, individual: "Individual") -> "Individual":
+        """An unevaluated copy whose genes refer to this pool's seeds."""
+        twin = individual.with_genes(individual)
+        twin.pool = self
+        return twin
+
     def number(self, gene: Gene) -> int:
         return self.first[gene.seed] + gene.direction
 
@@ -110,6 +117,12 @@ class Individual(list[Gene]):
         return f"Individual({dict(self.origins)}, n_components={self.n_components})"
 
     @property
+    def attributes(self) -> dict[str, Any]:
+        """What user code has set on it, such as the step size of a self-adaptive mutation."""
+        ours = "pool", "n_components", "fitness", "key"
+        return {name: value for name, value in vars(self).items() if name not in ours}
+
+    @property
     def origins(self) -> Counter[str]:
         """How many genes came from each seed."""
         return Counter([gene.seed for gene in self])
@@ -131,7 +144,11 @@ class Individual(list[Gene]):
         return np.hstack([self.pool.space(gene).matrix for gene in self])
 
     def with_genes(self, genes: Iterable[Gene]) -> "Individual":
-        return Individual(genes, self.pool, self.n_components)
+        """An unevaluated individual with these genes, and copies of this one's attributes."""
+        twin = Individual(genes, self.pool, self.n_components)
+        if attributes := self.attributes:
+            vars(twin).update(deepcopy(attributes))
+        return twin
 
     def with_matrix(self, matrix: Array) -> "Individual":
         """The individual with these columns, each tied to the seed direction nearest to it."""

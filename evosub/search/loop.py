@@ -5,7 +5,6 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from functools import partial
-from itertools import islice
 from typing import Any
 
 import numpy as np
@@ -66,6 +65,8 @@ class Search:
         with self.evaluator.workers:
             while True:
                 verdicts = [(callback, callback(self)) for callback in callbacks if self.history]
+                if verdicts:
+                    self.admit()
                 for callback, verdict in verdicts:
                     if verdict:
                         return verdict if isinstance(verdict, str) else name_of(callback)
@@ -99,26 +100,33 @@ class Search:
         """Two children. Operators work on copies, so they may change them in place."""
         children = [a, b]
         if crossed and self.crossover:
-            pair = partial(_two_children, a, b)
-            children = self.crossover(a.with_genes(a), b.with_genes(b), self.rng, then=pair)
+            copies = [one.with_genes(one) for one in children]
+            children = self.crossover(*copies, self.rng, then=partial(_two_children, a, b, copies))
         if self.mutation:
+            copies = [one.with_genes(one) for one in children]
             children = [
-                self.mutation(one.with_genes(one), self.rng, then=partial(_child, a, b, one))
-                for one in children
+                self.mutation(copy, self.rng, then=partial(_child, a, b, one, copy))
+                for one, copy in zip(children, copies)
             ]
         return children
 
     def evaluate(self, evaluate: Evaluator, population: list[Individual]) -> list[tuple[float]]:
         """Score the new individuals, and enter those with a new space for their niche's title."""
         fresh = [one for one in population if not one.key]
-        known = len(self.evaluator.cache)
         for one, values in zip(fresh, self.evaluator.map(evaluate, fresh)):
             one.fitness.values = values
-        new = set(islice(self.evaluator.cache, known, None))
-        for one in fresh:
-            if one.key in new and one.fitness.values[0] > -np.inf:
-                self.champions[one.niche].update([one])
+        self.crown(fresh)
         return [one.fitness.wvalues for one in population]
+
+    def crown(self, individuals: Iterable[Individual]) -> None:
+        for one in individuals:
+            if one.fitness.values[0] > -np.inf:
+                self.champions[one.niche].update([one])
+
+    def admit(self) -> None:
+        """Score in this fit whatever callbacks have put into the population or changed in it."""
+        self.population = [*map(self.evaluator.pool.adopt, self.population)]
+        self.evaluate(self.evaluator, self.population)
 
     def update(self, population: list[Individual]) -> None:
         self.population = population
@@ -128,7 +136,7 @@ class Search:
         founders = [as_individual(one, blank) for one in made]
         if not founders:
             raise ValueError("it returned no individuals")
-        return [one.with_genes(one) for one in founders]
+        return [*map(blank.pool.adopt, founders)]
 
 
 def _survivors(chosen: Iterable[Any]) -> list[Individual]:
@@ -138,19 +146,24 @@ def _survivors(chosen: Iterable[Any]) -> list[Individual]:
     return survivors
 
 
-def _child(a: Individual, b: Individual, source: Individual, made: Any) -> Individual:
+def _child(
+    a: Individual, b: Individual, source: Individual, copy: Individual, made: Any
+) -> Individual:
     """An unevaluated child, or the parent that it equals. An empty child becomes its source."""
-    child = as_individual(made, source) or source
+    child = as_individual(made, copy) or source
     for parent in a, b:
-        if child == parent and child.n_components == parent.n_components:
+        same = child == parent and child.n_components == parent.n_components
+        if same and not child.attributes:
             return parent
-    return child.with_genes(child)
+    return a.pool.adopt(child)
 
 
-def _two_children(a: Individual, b: Individual, made: Any) -> list[Individual]:
+def _two_children(
+    a: Individual, b: Individual, copies: list[Individual], made: Any
+) -> list[Individual]:
     if not isinstance(made, tuple | list) or isinstance(made, Individual) or len(made) != 2:
         raise TypeError("it must return two children")
-    return [_child(a, b, parent, child) for parent, child in zip((a, b), made)]
+    return [_child(a, b, *three) for three in zip((a, b), copies, made)]
 
 
 def _mean_fitness(population: Sequence[Individual]) -> float:

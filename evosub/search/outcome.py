@@ -88,12 +88,12 @@ def as_fitness(metric: Any) -> Callable[[Outcome], float]:
     first, second, *_ = inspect.signature(metric).parameters
     if first != "estimator":
         name = getattr(getattr(metric, "func", metric), "__name__", "")
+        # Before scikit-learn 1.9, log_loss called its probabilities y_pred.
+        soft = second.startswith(("y_score", "y_prob", "pred_decision")) or "log_loss" in name
         metric = make_scorer(
             metric,
             greater_is_better=not name.endswith(("_loss", "_error", "_deviance")),
-            response_method="predict_proba"
-            if second.startswith(("y_score", "y_prob"))
-            else "predict",
+            response_method="predict_proba" if soft else "predict",
         )
     return partial(_score, metric)
 

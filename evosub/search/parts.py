@@ -104,6 +104,8 @@ class Part:
                 self.function = partial(_with_keyword, function)
             elif stock or not spare:
                 self.function = partial(_with_global_random, function)
+        if kind == "selection" and _is_proportional(function):
+            self.function = partial(_with_positive_fitness, self.function)
 
     def __call__(self, *arguments: Any, then: Callable[[Any], Any] = lambda result: result) -> Any:
         """Call the part, and pass its result through `then`, which may reject it."""
@@ -128,6 +130,30 @@ def as_individual(child: Any, parent: Individual) -> Individual:
     if not {Gene}.issuperset(map(type, child)):
         raise TypeError("it returned a sequence of something other than genes")
     return child
+
+
+def _is_proportional(function: Any) -> bool:
+    """Whether it is, or calls, one of DEAP's selections that draw in proportion to fitness."""
+    function = getattr(function, "func", function)
+    code = getattr(function, "__code__", None)
+    names = {code.co_name, *code.co_names} if code else set()
+    return bool(names & {"selRoulette", "selStochasticUniversalSampling"})
+
+
+def _with_positive_fitness(
+    select: Callable[..., Any], population: list[Individual], k: int, rng: Generator
+) -> list[Individual]:
+    """Proportions need fitness above 0. If some is not, it is counted from just below the worst."""
+    values = np.array([one.fitness.values[0] for one in population])
+    finite = values[np.isfinite(values)]
+    if values.min() > 0 or not finite.size:
+        return select(population, k, rng)
+    floor = finite.min() - (np.ptp(finite) or 1) / len(values)
+    stand_ins = [one.with_genes(one) for one in population]
+    for stand_in, value in zip(stand_ins, values):
+        stand_in.fitness.values = (max(0, value - floor),)
+    originals = dict(zip(map(id, stand_ins), population))
+    return [originals[id(one)] for one in select(stand_ins, k, rng)]
 
 
 def _with_keyword(function: Callable[..., Any], *arguments: Any) -> Any:

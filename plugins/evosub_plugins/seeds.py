@@ -16,6 +16,8 @@ class OMSM(BaseEstimator):
     """The orthogonal MSM's space: G's leading eigenvectors, each weighted by λ^-1/2 (equation 5).
 
     By default it keeps those that hold 95% of G's trace, as whitening the tail amplifies noise.
+    One shared direction can hold all of that, so it keeps at least as many as a subspace has, and
+    one more for each of up to eight classes.
     """
 
     n_directions: int | None = None
@@ -25,6 +27,7 @@ class OMSM(BaseEstimator):
         n = self.n_directions
         if n is None:
             n = int(np.searchsorted(np.cumsum(values), 0.95 * values.sum())) + 1
+            n = max(n, training.bases.shape[1] + min(len(np.unique(training.labels)), 8))
         check_scalar(n, "n_directions", Integral, min_val=1)
         return Space(directions, values**-0.5 * (np.arange(len(values)) < n))
 
