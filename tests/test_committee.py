@@ -6,7 +6,7 @@ import reference
 from numpy.testing import assert_allclose
 
 from evosub import DiscriminantSubspaceClassifier, EvolvedSubspaceClassifier
-from evosub_plugins import Rotate
+from evosub_plugins import Ridge, Rotate
 
 
 def niche(individual):
@@ -38,7 +38,10 @@ def test_the_champions_of_the_better_half_of_the_niches_vote(data, settings, siz
     assert model.best_ == committee[0]
 
 
-@pytest.mark.parametrize("settings", [{}, {"mutation": Rotate(0.3)}])
+@pytest.mark.parametrize(
+    "settings",
+    [{}, {"mutation": Rotate(0.3)}, {"seeds": [Ridge(n_directions=6), Ridge("within", 1, 8)]}],
+)
 def test_votes_are_scaled_to_the_same_spread_and_averaged(data, settings):
     model = EvolvedSubspaceClassifier(
         n_components=(1, 2, 5), n_generations=2, random_state=0, **settings

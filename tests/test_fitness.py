@@ -135,3 +135,9 @@ def test_a_fold_reads_a_matrix_alike_whatever_signs_its_seed_has(data):
         return evaluator(evaluator.pool.individual([]).with_matrix(matrix))
 
     assert fitness(rng.choice([-1, 1], 24)) == pytest.approx(fitness(1), rel=1e-4)
+
+
+def test_the_same_genes_are_scored_anew_at_another_dimension(data):
+    evaluator = Evaluator(data.X, data.y, n_components=(2, 3))
+    genes = evaluator.pool.genes("omsm")
+    assert len({evaluator(evaluator.pool.individual(genes, k)) for k in (2, 3)}) == 2

@@ -134,12 +134,13 @@ def test_the_history_describes_each_population(data, small):
 
 
 def test_a_search_stops_in_the_first_generation_that_meets_the_condition(data, small):
-    model = small(n_generations=25, mutation="rescale")
+    model = small(n_generations=15, mutation="rescale")
     history = pd.DataFrame(model.fit(data.X, data.y).history_)
     gain = history.best.diff(3)
+    lows = gain.cummin().dropna().unique()
     for callback, due in (
-        (Plateau(3, tolerance=gain.median()), gain <= gain.median()),
-        (Plateau(3, tolerance=1e9), gain.notna()),
+        *((Plateau(3, tolerance=low), gain <= low) for low in lows),
+        (Plateau(3, tolerance=0.99 * lows[0]), gain <= 0.99 * lows[0]),
         (EvaluationBudget(history.evaluations[4]), history.evaluations >= history.evaluations[4]),
     ):
         stopped = model.set_params(callbacks=callback).fit(data.X, data.y).history_
