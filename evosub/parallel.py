@@ -54,12 +54,21 @@ class Workers:
     """Calls ``function(data, item)`` for many items, on joblib's active backend or else threads.
 
     As a context manager it keeps its workers between calls. It sends `data` once to each worker,
-    on Dask also to those that join later. `seconds` is a first guess at the time per item, and
-    `options` go to `joblib.Parallel`.
+    on Dask also to those that join later. `seconds` is a first guess at the time per item.
+    `streaming` prepares for `each` instead of `map`, and `require` is that of `joblib.Parallel`.
     """
 
-    def __init__(self, data: Any, n_jobs: int | None, seconds: float = 1, **options: Any) -> None:
-        self.data, self.n_jobs, self.seconds, self.options = data, n_jobs, seconds, options
+    def __init__(
+        self,
+        data: Any,
+        n_jobs: int | None,
+        seconds: float = 1,
+        *,
+        streaming: bool = False,
+        require: str | None = None,
+    ) -> None:
+        self.data, self.n_jobs, self.seconds = data, n_jobs, seconds
+        self.streaming, self.require = streaming, require
         self.depth = 0
 
     def __enter__(self) -> "Workers":
@@ -77,11 +86,15 @@ class Workers:
 
     def _start(self) -> None:
         n_jobs = get_active_backend()[1] if self.n_jobs is None else self.n_jobs
-        backend = get_active_backend(prefer="threads", require=self.options.get("require"))[0]
+        backend = get_active_backend(prefer="threads", require=self.require)[0]
         self.threaded = getattr(backend, "uses_threads", False)
         with ExitStack() as stack:
             stack.enter_context(one_blas_thread())
-            parallel = Parallel(n_jobs, prefer="threads", batch_size=1, **self.options)
+            streams = self.streaming and backend.supports_return_generator
+            form = "generator_unordered" if streams else "list"
+            parallel = Parallel(
+                n_jobs, prefer="threads", require=self.require, batch_size=1, return_as=form
+            )
             self.parallel = stack.enter_context(parallel)
             self.n_workers = backend.effective_n_jobs(parallel.n_jobs)
             self.handle = self.data
@@ -107,9 +120,12 @@ class Workers:
         return [batches[i % len(batches)][0][i // len(batches)] for i in range(len(items))]
 
     def each(self, function: Task, items: Sequence[Any]) -> Iterator[Any]:
-        """One task per item; with ``return_as="generator"``, results come as they are ready."""
-        batches = self.parallel(delayed(_run)(function, self.handle, [item]) for item in items)
-        return (results[0] for results, _ in batches)
+        """One task per item, with the results in any order, as soon as the backend gives them."""
+        # A backend that returns only whole lists gets a few items at a time.
+        step = len(items) if self.parallel.return_generator else 2 * self.n_workers
+        for start in range(0, len(items), max(1, step)):
+            tasks = (delayed(_run)(function, self.handle, [x]) for x in items[start : start + step])
+            yield from (results[0] for results, _ in self.parallel(tasks))
 
 
 class _Parcel(NamedTuple):

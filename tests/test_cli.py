@@ -1,8 +1,10 @@
 import csv
+import io
 import json
 import re
 import subprocess
 import sys
+from contextlib import suppress
 
 import numpy as np
 import pytest
@@ -75,6 +77,55 @@ def test_errors_are_one_line_and_lose_nothing(folder, capsys, monkeypatch, comma
     (line,) = capsys.readouterr().err.splitlines()
     assert message in line
     assert (folder / "old").read_text() == "precious"
+
+
+HOSTILE = ["猫\x1b[2J", "b\x9b\x07", "c"]
+
+
+@pytest.fixture
+def lines(tmp_path, monkeypatch):
+    """A model of two classes, and a table with those, a faint set of theirs, and a third class."""
+    monkeypatch.chdir(tmp_path)
+    directions = [(0, [1, 0, 0]), (1, [0, 1, 0]), (0, [1, 0, 1]), (2, [0, 0, 1]), (2, [9, 0, 1])]
+    rows = [
+        f"s{i}{HOSTILE[k]},{HOSTILE[k]}," + ",".join(str(scale * x) for x in direction)
+        for i, (k, direction) in enumerate(directions)
+        for scale in (1.5, 2.5)
+    ]
+    for name, n in ("known.csv", 4), ("all.csv", 10):
+        (tmp_path / name).write_text("\n".join(["set,label,a,b,c", *rows[:n]]), "utf-8")
+    assert main(["fit", "known.csv", "--model", "m", "--method", "msm"]) == 0
+
+
+def test_known_and_unknown_sets_are_reported_apart(lines, capsys):
+    assert main(["predict", "m", "all.csv", "--threshold", "0.8"]) == 0
+    assert capsys.readouterr().out.splitlines()[-3:] == [
+        "Accuracy on known classes: 66.7% (2 of 3 sets)",
+        "Known sets rejected: 33.3% (1 of 3 sets)",
+        "Unknown sets rejected: 50.0% (1 of 2 sets)",
+    ]
+
+
+@pytest.mark.parametrize("form", ["table", "csv", "json"])
+def test_output_on_a_narrow_windows_stream(lines, monkeypatch, form):
+    stream = io.TextIOWrapper(io.BytesIO(), "cp1252", newline="\r\n")
+    monkeypatch.setattr(sys, "stdout", stream)
+    assert main(["predict", "m", "all.csv", "--format", form]) == 0
+    text = stream.buffer.getvalue().decode("cp1252" if form == "table" else "utf-8")
+    assert text.replace("\r\n", "").isprintable()
+    if form == "json":
+        assert json.loads(text)[0]["label"] == HOSTILE[0]
+    else:
+        assert {"table": r"\u732b\x1b[2J", "csv": r",猫\x1b[2J,"}[form] in text
+
+
+@pytest.mark.parametrize(
+    "command", ["compare a\x1bb", "plugins a\x1bb", "fit known.csv --method msm --model a\x1bb"]
+)
+def test_control_characters_in_messages_are_spelled_out(lines, capsys, command):
+    with suppress(SystemExit):
+        main(command.split())
+    assert r"a\x1bb" in "".join(capsys.readouterr())
 
 
 def test_demo(capsys):

@@ -1,18 +1,21 @@
 import csv
 import os
 import re
+from types import SimpleNamespace
 
 import numpy as np
 import pandas as pd
 import pytest
 from joblib import parallel_config
+from sklearn import config_context
 from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.calibration import CalibratedClassifierCV
 from sklearn.model_selection import GridSearchCV, GroupKFold, KFold, StratifiedKFold
-from sklearn.pipeline import make_pipeline
+from sklearn.pipeline import Pipeline, make_pipeline
 from sklearn.preprocessing import FunctionTransformer
 
 from evosub import EvolvedSubspaceClassifier, MutualSubspaceClassifier, compare, load_digit_sets
-from evosub.cli import main
+from evosub.cli import common, main
 from evosub.comparison import running
 from evosub.comparison.study import prepared
 
@@ -100,6 +103,133 @@ def test_groups_reach_a_grid_search():
     assert result.runs.score.min() > 0.5
 
 
+class Watcher(ClassifierMixin, BaseEstimator):
+    """Fails unless it gets the right groups, and is asked only about other groups."""
+
+    def __init__(self, unused=0):
+        self.unused = unused
+
+    def fit(self, X, y, groups=None):
+        assert groups.tolist() == [s[0, 0] // 3 for s in X]
+        self.classes_, self.groups_ = np.unique(y), set(groups)
+        return self
+
+    def predict_proba(self, X):
+        assert self.groups_.isdisjoint(s[0, 0] // 3 for s in X)
+        return np.full((len(X), 2), 0.5)
+
+    def predict(self, X):
+        return self.classes_[self.predict_proba(X).argmax(1)]
+
+
+def piped(model):
+    return Pipeline([("first", FunctionTransformer()), ("last", model)])
+
+
+def searched(model, cv=None, **grid):
+    return GridSearchCV(model, grid, cv=cv, error_score="raise")
+
+
+@pytest.mark.parametrize("routing", [False, True])
+@pytest.mark.parametrize(
+    "model",
+    [
+        piped(piped(Watcher())),
+        searched(Watcher(), unused=[0, 1]),
+        searched(piped(Watcher()), StratifiedKFold(2, shuffle=True)),
+        searched(piped(MSM), GroupKFold(2), last=[MSM, Watcher()]),
+        CalibratedClassifierCV(Watcher()),
+        piped(CalibratedClassifierCV(searched(piped(Watcher()), 2), cv=3, ensemble=False)),
+    ],
+)
+def test_groups_reach_nested_estimators_and_their_splits(model, routing):
+    sets, n = [np.array([[i, 0.5], [i, i + 1]]) for i in range(36)], np.arange(36)
+    with config_context(enable_metadata_routing=routing):
+        result = compare({"a": model}, sets, n // 18, groups=n // 3, cv=3, n_repeats=1)
+    assert result.runs.n_test.tolist() == [12] * 3
+
+
+def test_copies_stay_together_or_are_named(fits):
+    sets, labels = NUMBERED + [s[::-1].astype(np.float32) for s in NUMBERED], np.tile(HALVES, 2)
+    compare({"a": Spy()}, sets, labels)
+    assert len(fits) == 15
+    for fit in fits:
+        assert set(fit["train"][:, 0]).isdisjoint(fit["test"][:, 0])
+        assert fit["groups"].tolist() == (fit["train"][::6, 0] - 1).tolist()
+    with pytest.raises(ValueError, match="set 0 is a copy of set 12"):
+        compare({"a": MSM}, sets, labels, cv=KFold(2))
+
+
+@pytest.mark.parametrize("last_group", [9, 0])
+def test_a_class_with_one_group_is_reported_as_untested(last_group):
+    groups = [0, 0, 1, 1, 2, 2, 3, 3, 4, 4, last_group, last_group]
+    result = compare({"a": MSM}, NUMBERED, [*"aaaabbbbbb", "c\x1b", "c\x1b"], groups=groups)
+    assert result.untested == ["c\x1b"]
+    assert r"could not be tested, for want of a set to hold out: c\x1b." in str(result)
+
+
+@pytest.mark.parametrize("cv", [2, StratifiedKFold(2)])
+def test_a_blank_set_is_left_out(cv):
+    result = compare({"a": MSM}, [0 * X[0], *X[1:]], y, cv=cv, n_repeats=1)
+    assert result.runs.n_test.sum() == 59
+    assert "all zeros: 1." in str(result)
+    with pytest.raises(ValueError, match="set 0 is all zeros"):
+        compare({"a": MSM}, [0 * X[0], *X[1:]], [99, *y[1:]], cv=cv)
+
+
+SETTINGS = {"weights": np.ones((8, 8))}
+
+
+def by_global(sets):
+    return [s * SETTINGS["weights"] for s in sets]
+
+
+class Weighing:
+    def __init__(self, weights):
+        self.weights = weights
+
+    def apply(self, sets):
+        return [s * self.weights for s in sets]
+
+
+@pytest.mark.parametrize("kind", ["closure", "method", "global"])
+def test_a_checkpoint_is_refused_once_user_code_behaves_otherwise(tmp_path, monkeypatch, kind):
+    def run(weights):
+        monkeypatch.setitem(SETTINGS, "weights", weights)
+        function = {
+            "closure": lambda sets: [s * weights for s in sets],
+            "method": Weighing(weights).apply,
+            "global": by_global,
+        }[kind]
+        model = make_pipeline(FunctionTransformer(function), MSM)
+        return compare({"a": model}, X, y, cv=2, n_repeats=1, checkpoint=tmp_path / "runs.npz")
+
+    assert run(np.ones((8, 8))).records == run(np.ones((8, 8))).records
+    with pytest.raises(ValueError, match="a now gives another result"):
+        run(np.eye(8))
+
+
+def test_a_change_that_shows_only_in_a_later_run_is_refused(tmp_path):
+    def run(points):
+        def scoring(model, sets, labels):
+            return points[int(sets[0][0, 0] > 1)]
+
+        cv = [([1, 7], [0, 6]), ([0, 6], [1, 7])]
+        compare({"a": MSM}, NUMBERED, HALVES, cv=cv, scoring=scoring, checkpoint=tmp_path / "c")
+
+    run(np.array([1, 1]))
+    with pytest.raises(ValueError, match="another result on split 1"):
+        run(np.array([1, 0]))
+
+
+def test_resuming_runs_nothing_again_without_user_code(tmp_path, monkeypatch):
+    methods = {"a": GA, "b": make_pipeline(FunctionTransformer(), MSM)}
+    call = {"cv": 2, "n_repeats": 1, "scoring": "f1_macro", "checkpoint": tmp_path / "c"}
+    first = compare(methods, X, y, **call)
+    monkeypatch.delattr(running.Study, "run")
+    assert compare(methods, X, y, **call).records == first.records
+
+
 def test_a_lone_set_is_cut_into_contiguous_parts(fits):
     result = compare({"a": Spy()}, NUMBERED[:2], ["p", "q"])
     assert [fit["test"][:2, 1].tolist() for fit in fits[:3]] == [[0, 1], [2, 3], [4, 5]]
@@ -118,8 +248,9 @@ def test_scores_do_not_depend_on_where_they_ran(monkeypatch):
         return scores(compare({"ga": GA, "own": own}, X, y, cv=2, n_repeats=1, n_jobs=n_jobs))
 
     expected = run(1)
-    with parallel_config(backend="threading"):
-        assert run(2) == expected
+    for backend in "threading", "multiprocessing":
+        with parallel_config(backend=backend):
+            assert run(2) == expected
     monkeypatch.setattr(running, "SPENT", -1)
     monkeypatch.setattr(running, "LEFT", -1)
     assert run(2) == expected
@@ -139,12 +270,12 @@ def test_resuming_runs_only_what_is_missing(fits, tmp_path):
         run("a", 1)
     Spy.limit = None
     run("a", 1)
-    assert len(fits) == 1
+    assert len(fits) == 1 + 1  # Spy is user code, so one stored run is checked as well
     assert scores(run("ab", 2)) == scores(unbroken)
-    assert len(fits) == 9
+    assert len(fits) == 9 + 1
     run("b", 1)
     run("ab", 2)
-    assert not fits
+    assert len(fits) == 2
 
 
 @pytest.mark.parametrize(
@@ -232,6 +363,41 @@ def test_the_command_crosses_its_lists(command, capsys):
 def test_the_command_keeps_the_parts_of_a_source_together(command, groups):
     assert command(f"data.csv --method msm --set-size 1 --repeats 1 --csv runs.csv {groups}") == 0
     assert pd.read_csv("runs.csv").n_test.tolist() == [40] * 3  # three sources to a class
+
+
+def test_one_class_with_one_source_leaves_the_others_grouped(command, capsys):
+    pd.read_csv("data.csv").iloc[:112].to_csv("data.csv", index=False)
+    assert command("data.csv --method msm --set-size 1 --repeats 1 --csv runs.csv") == 0
+    assert pd.read_csv("runs.csv").n_test.tolist() == [36] * 3
+    assert "hold out: 9." in capsys.readouterr().out
+    assert (
+        main(
+            [
+                "fit",
+                "data.csv",
+                "--model",
+                "m",
+                "--set-size",
+                "1",
+                "--method",
+                "paper",
+                "--n-generations",
+                "0",
+                "--population-size",
+                "4",
+            ]
+        )
+        == 0
+    )
+    assert capsys.readouterr().err.endswith("cannot test on another: 9\n")
+
+
+def test_where_every_class_has_one_source_its_parts_are_contiguous(capsys):
+    names = [f"{source}#{i + 1}" for source in "ab" for i in range(10)]
+    data = SimpleNamespace(names=names, labels=np.repeat([0, 1], 10), preprocessing={"set_size": 2})
+    found = common.groups(SimpleNamespace(groups=None), data)
+    assert found == [f"{source}#{i // 2}" for source in "ab" for i in range(10)]
+    assert "not on a new recording: 0, 1" in capsys.readouterr().err
 
 
 @pytest.mark.parametrize(

@@ -1,4 +1,6 @@
 import os
+import subprocess
+import sys
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -26,7 +28,7 @@ def client():
         yield client
 
 
-@pytest.mark.parametrize("backend", ["threading", "loky"])
+@pytest.mark.parametrize("backend", ["threading", "loky", "multiprocessing"])
 def test_the_result_is_the_same_on_every_backend(data, backend, monkeypatch):
     monkeypatch.setattr(parallel, "SMALL_ITEM", 0)
     monkeypatch.setattr(parallel, "SMALL_BATCH", 0)
@@ -40,6 +42,15 @@ def test_the_result_is_the_same_on_every_backend(data, backend, monkeypatch):
     with parallel_config(backend=backend, n_jobs=2):
         assert model.fit(data.X, data.y).history_ == history
     assert_array_equal(model.class_scores(data.test), scores)
+
+
+def test_kernels_compile_where_numba_can_write_no_cache():
+    script = (
+        "from numba.core.caching import CacheImpl; CacheImpl._locator_classes = []\n"
+        "import numpy as np; from evosub.geometry.kernels import bisect\n"
+        "print(bisect(np.full((1, 1, 1, 64), 0.25), 1, 4)[0, 0, 0])"
+    )
+    assert subprocess.check_output([sys.executable, "-c", script], text=True) == "0.25\n"
 
 
 def test_the_users_parallel_config_is_followed():

@@ -4,16 +4,27 @@ These modules import NumPy and the rest only inside `run`, so that ``--help`` an
 """
 
 import argparse
+import io
 import os
 import sys
 from collections.abc import Sequence
 from importlib import import_module
+from typing import NoReturn
+
+from evosub.files.output import printable
 
 COMMANDS = ("demo", "fit", "predict", "compare", "reproduce", "plugins")
 
 
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        super().error(printable(message))  # it may quote file names that the shell filled in
+
+
 def main(argv: Sequence[str] | None = None) -> int:
-    parser = argparse.ArgumentParser(
+    if isinstance(sys.stdout, io.TextIOWrapper):  # a narrow code page may lack a name's letters
+        sys.stdout.reconfigure(errors="backslashreplace")
+    parser = _Parser(
         prog="evosub",
         description="Classify sets of images or vectors with evolved subspace methods.",
     )
@@ -30,7 +41,8 @@ def main(argv: Sequence[str] | None = None) -> int:
     except BrokenPipeError:  # the reader, such as `head`, has seen enough
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
     except (ImportError, MemoryError, OSError, RuntimeError, ValueError) as error:
-        print("evosub:", *(str(error) or type(error).__name__).splitlines(), file=sys.stderr)
+        lines = (str(error) or type(error).__name__).splitlines()
+        print("evosub:", *map(printable, lines), file=sys.stderr)
         return 1
     except KeyboardInterrupt:
         print("evosub: interrupted", file=sys.stderr)

@@ -3,6 +3,8 @@
 import argparse
 import os
 import re
+import sys
+from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -10,6 +12,7 @@ from typing import TYPE_CHECKING, Any
 
 import evosub
 from evosub.files import options
+from evosub.files.output import printable
 
 if TYPE_CHECKING:
     from evosub.files.data import SetData
@@ -79,13 +82,11 @@ def load_labelled(arguments: argparse.Namespace) -> "SetData":
 
 
 def groups(arguments: argparse.Namespace, data: "SetData") -> list[str] | None:
-    """By --groups; or by the source that --set-size cut a set from, if classes have several."""
+    """By --groups; or by the source that --set-size cut a set from."""
     if arguments.groups is None:
         if "set_size" not in data.preprocessing or data.labels is None:
             return None
-        sources = [name.rpartition("#")[0] for name in data.names]
-        labels = [label for label, _ in set(zip(data.labels, sources))]
-        return sources if min(map(labels.count, set(labels))) > 1 else None
+        return _sources(data.names, data.labels, max(5, getattr(arguments, "folds", None) or 0))
     try:
         pattern = re.compile(arguments.groups)
     except re.error as error:
@@ -96,6 +97,35 @@ def groups(arguments: argparse.Namespace, data: "SetData") -> list[str] | None:
             raise ValueError(f"--groups finds nothing in the name of set {name}")
         found.append(match[match.lastindex or 0])
     return found
+
+
+def lone_classes(labels: Any, groups: list[str]) -> list[Any]:
+    """The classes whose sets all belong to one group."""
+    counts = Counter(label for label, _ in set(zip(labels, groups)))
+    return sorted(label for label, count in counts.items() if count == 1)
+
+
+def note(text: str, classes: list[Any]) -> None:
+    print(printable(f"{text}: {', '.join(map(str, classes))}"), file=sys.stderr)
+
+
+def _sources(names: list[str], labels: Any, n_parts: int) -> list[str]:
+    """Each set's source; or its contiguous part of a class's only source, if nothing else is left.
+
+    Whole sources can be held out only if at least two classes have several.
+    """
+    sources = [name.rpartition("#")[0] for name in names]
+    lone = lone_classes(labels, sources)
+    if not lone or len(set(labels)) - len(lone) > 1:
+        return sources
+    note("Classes with one source, tested on parts of it and not on a new recording", lone)
+    totals, passed, cut = Counter(sources), Counter[str](), set(lone)
+    parts = []
+    for source, label in zip(sources, labels):
+        part = passed[source] * n_parts // totals[source] if label in cut else 0
+        parts.append(f"{source}#{part}")
+        passed[source] += 1
+    return parts
 
 
 @contextmanager

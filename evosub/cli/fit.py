@@ -6,7 +6,7 @@ import sys
 import evosub
 from evosub.cli import common
 from evosub.files import options
-from evosub.files.output import as_table
+from evosub.files.output import as_table, printable
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -34,10 +34,14 @@ def run(arguments: argparse.Namespace) -> None:
             n_jobs=arguments.n_jobs,
             verbose=sys.stderr.isatty(),
         )
-        extra["groups"] = common.groups(arguments, data)
+        extra["groups"] = groups = common.groups(arguments, data)
+        lone = common.lone_classes(data.labels, groups) if groups else []
+        if lone:
+            common.note("Classes with one group, which the search cannot test on another", lone)
     with common.cluster(arguments.scheduler), common.naming_sets(arguments.data, data):
         model.fit(data.sets, data.labels, **extra)
     evosub.save_model(model, arguments.model, preprocessing=data.preprocessing)
     if hasattr(model, "choices_"):
         print(as_table([choice for choice in model.choices_ if choice["weight"]]))
-    print(f"Fitted {len(data.sets)} sets of {len(model.classes_)} classes; saved {arguments.model}")
+    saved = printable(arguments.model)
+    print(f"Fitted {len(data.sets)} sets of {len(model.classes_)} classes; saved {saved}")

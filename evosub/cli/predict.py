@@ -2,12 +2,13 @@
 
 import argparse
 import sys
+from collections.abc import Iterator
 from pathlib import Path
 
 import evosub
 from evosub.cli import common
 from evosub.files import options
-from evosub.files.output import FORMATS, write
+from evosub.files.output import FORMATS, Rows, show, write
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -39,20 +40,37 @@ def run(arguments: argparse.Namespace) -> None:
         rows.append({"name": name, "label": label, "score": round(float(row.max()), 6)})
         if threshold is not None:
             rows[-1]["rejected"] = rejected
-    # Labels are compared as text, since folder names are. Names of no class are just names.
-    truth = [] if data.labels is None else [*map(str, data.labels)]
-    if set(truth).isdisjoint(map(str, classes)):
-        truth = []
     ending = Path(arguments.output or "").suffix.lower()[1:]
     form = arguments.format or (ending if ending in FORMATS else "table")
     if arguments.output:
         write(arguments.output, rows, form)
     else:
-        sys.stdout.write(FORMATS[form](rows))
-    if truth:
-        right = sum(
-            row["label"] is not None and str(row["label"]) == label
-            for row, label in zip(rows, truth)
-        )
-        stream = sys.stdout if arguments.output or form == "table" else sys.stderr
-        print(f"Accuracy: {right / len(rows):.1%} ({right} of {len(rows)} sets)", file=stream)
+        show(rows, form)
+    if data.labels is not None:
+        # Labels are compared as text, since folder names are.
+        truth, known = [*map(str, data.labels)], {*map(str, classes)}
+        for line in _tallies(rows, truth, known, threshold is not None):
+            print(line, file=sys.stdout if arguments.output or form == "table" else sys.stderr)
+
+
+def _tallies(rows: Rows, truth: list[str], classes: set[str], rejecting: bool) -> Iterator[str]:
+    """How the model did on sets of its classes, and apart from that on sets of other classes."""
+    known = [(row["label"], label) for row, label in zip(rows, truth) if label in classes]
+    unknown = [row["label"] for row, label in zip(rows, truth) if label not in classes]
+    if known:
+        right = sum(given is not None and str(given) == label for given, label in known)
+        yield f"Accuracy{' on known classes' * bool(unknown)}: {_share(right, len(known))}"
+    if known and rejecting:
+        rejected = sum(given is None for given, _ in known)
+        yield f"Known sets rejected: {_share(rejected, len(known))}"
+    # If no label is a class and each set has its own, the labels are mere folder names.
+    if not unknown or (not known and len(set(truth)) == len(truth)):
+        return
+    if rejecting:
+        yield f"Unknown sets rejected: {_share(unknown.count(None), len(unknown))}"
+    elif known:
+        yield f"Sets of classes that the model lacks: {len(unknown)}; --threshold can reject them"
+
+
+def _share(count: int, total: int) -> str:
+    return f"{count / total:.1%} ({count} of {total} sets)"

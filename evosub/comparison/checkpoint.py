@@ -6,9 +6,12 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from evosub.atomic import PathLike
 from evosub.comparison.result import Run
 from evosub.comparison.study import Job, Study, prepared
+from evosub.comparison.user_code import user_state
 from evosub.fingerprints import check_same, describe, digest
 from evosub.storage import read_archive, up_to_date, write_archive
 
@@ -30,8 +33,10 @@ def keeping(
         "random_state": describe(random_state),
         "scoring": describe(study.scorer),
     }
+    states = {}
     for name, estimator in study.estimators.items():
         model = prepared(estimator, 0)
+        states[name] = user_state([model, study.scorer])
         settings[f"the class of {name}"] = type(model).__name__
         settings |= {f"{k} of {name}": describe(v) for k, v in model.get_params(False).items()}
     trials = [f"{trial.fingerprint}/{trial.random_state}" for trial in study.trials]
@@ -42,5 +47,34 @@ def keeping(
             check_same(path, {f"cv's split {i}": was}, {f"cv's split {i}": now})
         settings, trials = stored["settings"] | settings, max(stored["trials"], trials, key=len)
         done |= {(run.method, run.trial): run for run in map(Run._make, stored["runs"])}
+        former = stored.get("states", {})
+        for name, state in states.items():
+            if state is not None:
+                # One run shows most changes. If what the code reads has changed, all must agree.
+                runs = [done[name, i] for i in range(len(study.trials)) if (name, i) in done]
+                changed = former.get(name, state) != state
+                for run in runs if changed else runs[:1]:
+                    _check_repeats(path, run, study)
+                if changed:  # runs of later repeats cannot be checked in this call
+                    for i in range(len(study.trials), len(trials)):
+                        done.pop((name, i), None)
+        states = former | states
+    content = {"settings": settings, "states": states, "trials": trials}
     with up_to_date(partial(write_archive, path, "comparison", VERSION)) as update:
-        yield lambda: update({"settings": settings, "trials": trials, "runs": [*done.values()]})
+        yield lambda: update(content | {"runs": [*done.values()]})
+
+
+def _check_repeats(path: PathLike, stored: Run, study: Study) -> None:
+    """Refuse to resume unless the stored run comes out the same again."""
+    again = study.run((stored.method, stored.trial))
+    was, now = ([run.score, run.evaluations, *run.curve] for run in (stored, again))
+    if (
+        stored.predicted != again.predicted
+        or len(was) != len(now)
+        or not np.allclose(was, now, rtol=1e-5, atol=0)
+    ):
+        raise ValueError(
+            f"{path} is from another run: {stored.method} now gives another result on split "
+            f"{stored.split}. Code of your own in it or in scoring, such as a fitness, has "
+            "changed, reads other values, or draws unseeded random numbers. Use a new file"
+        )

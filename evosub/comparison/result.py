@@ -10,7 +10,7 @@ import pandas as pd
 
 from evosub.atomic import PathLike
 from evosub.comparison.statistics import coverage, paired_differences
-from evosub.files.output import as_table, write
+from evosub.files.output import as_table, printable, write
 from evosub.geometry.sets import Array
 
 TABLES = ("runs", "summary", "differences")
@@ -43,6 +43,7 @@ class Comparison:
     classes: Array
     scoring: str = "accuracy"
     baseline: str | None = None
+    n_blank: int = 0  # sets that were all zeros, and so were left out
 
     @cached_property
     def runs(self) -> pd.DataFrame:
@@ -65,6 +66,12 @@ class Comparison:
     def differences(self) -> pd.DataFrame:
         """A row per pair of methods; see `paired_differences`."""
         return paired_differences(self.runs[self.runs["held_out"]], self.baseline)
+
+    @property
+    def untested(self) -> list[Any]:
+        """The classes that no run had a test set of. The scores say nothing about them."""
+        tested = {number for run in self.records for number in run.truth}
+        return [label for i, label in enumerate(self.classes.tolist()) if i not in tested]
 
     @property
     def curves(self) -> dict[str, list[list[float]]]:
@@ -113,8 +120,16 @@ class Comparison:
             f"{coverage(self.runs)} Verdicts follow p_holm < 0.05, which unlike the intervals "
             "allows for the number of pairs."
         )
+        gaps = []
+        if self.untested:
+            names = printable(", ".join(map(str, self.untested)))
+            gaps.append(
+                f"Classes that could not be tested, for want of a set to hold out: {names}."
+            )
+        if self.n_blank:
+            gaps.append(f"Sets left out because they are all zeros: {self.n_blank}.")
         tables = [
-            (f"Test {self.scoring}", shown["summary"], ""),
+            (f"Test {self.scoring}", shown["summary"], " ".join(gaps)),
             ("Paired differences", shown["differences"], note),
         ]
         return [table for table in tables if table[1]]

@@ -15,12 +15,12 @@ from tqdm.auto import tqdm
 from evosub.atomic import PathLike
 from evosub.comparison.checkpoint import keeping
 from evosub.comparison.result import Comparison, Run
-from evosub.comparison.splitting import plan
+from evosub.comparison.splitting import Material, plan
 from evosub.comparison.study import Job, Study
 from evosub.estimators.evolved import generator
 from evosub.geometry.sets import Array, check_labels, check_sets
 from evosub.parallel import Workers
-from evosub.search.copies import find_copies, joined
+from evosub.search.copies import find_copies
 from evosub.search.parts import name_of
 
 # Processes take seconds to start. They are called in once this many seconds have been spent, if
@@ -81,10 +81,12 @@ def compare(
     groups = None if groups is None else np.asarray(groups)
     entropy = int(generator(random_state).integers(2**31))
     copies = find_copies(sets, labels)
-    trials = plan(sets, labels, groups, copies, cv, n_repeats, entropy)
-    if len(np.unique(copies)) < len(sets):  # the methods' own splits must not part them either
-        groups = copies if groups is None else joined(copies, groups)
-    study = Study(dict(estimators), sets, classes[labels], groups, trials, get_scorer(scoring))
+    blank = np.array([not values.any() for values in sets])
+    if hopeless := np.flatnonzero(~np.isin(labels, labels[~blank])).tolist():
+        raise ValueError(f"set {hopeless[0]} is all zeros, and its class has no other kind of set")
+    trials = plan(Material(sets, labels, groups, copies, blank), cv, n_repeats, entropy)
+    scorer = get_scorer(scoring)
+    study = Study(dict(estimators), sets, classes[labels], groups, copies, trials, scorer)
     jobs = [(name, i) for i in range(len(trials)) for name in estimators]
     done: dict[Job, Run] = {}
     with keeping(done, checkpoint, study, random_state) as save:
@@ -98,7 +100,7 @@ def compare(
 
             _execute(study, missing, n_jobs, record)
     measure = "accuracy" if scoring is None else name_of(scoring)
-    return Comparison([done[job] for job in jobs], classes, measure, baseline)
+    return Comparison([done[job] for job in jobs], classes, measure, baseline, int(blank.sum()))
 
 
 def _execute(
@@ -121,7 +123,7 @@ def _execute(
     if jobs:
         with (
             parallel_config() if chosen else parallel_config(backend="loky"),
-            Workers(study, n_jobs, return_as="generator_unordered") as workers,
+            Workers(study, n_jobs, streaming=True) as workers,
         ):
             for run in workers.each(Study.run, jobs):
                 record(run)

@@ -21,36 +21,40 @@ class Trial(NamedTuple):
     random_state: int
 
 
-def plan(
-    sets: list[Array],
-    labels: Array,
-    groups: Any,
-    copies: Array,
-    cv: Any,
-    n_repeats: int | None,
-    entropy: int,
-) -> list[Trial]:
+class Material(NamedTuple):
+    """The sets, and what decides where each of them may go."""
+
+    sets: list[Array]
+    labels: Array
+    groups: Any
+    copies: Array  # from `find_copies`
+    blank: Array  # true for the sets that are all zeros, which no split uses
+
+
+def plan(material: Material, cv: Any, n_repeats: int | None, entropy: int) -> list[Trial]:
     """All trials, repeat by repeat. More repeats leave the earlier ones as they were.
 
     Our own folds are dealt anew for each repeat; the user's are repeated as they are.
     """
+    sets, labels, groups, copies, blank = material
     own = cv is None or isinstance(cv, Integral)
     if getattr(cv, "random_state", 0) is None:
         cv = copy(cv)
         cv.random_state = entropy
     try:
         splits = folds.splits(sets, labels, cv, groups, copies)
-        _check(splits, labels, groups)
     except (IndexError, TypeError) as error:
         raise ValueError(
             f"cv must give pairs of indices into {len(labels)} sets: {error}"
         ) from None
+    splits = [Split(*([p for p in side if not blank[p.owner]] for side in s)) for s in splits]
     trials, numbers = [], dict[str, int]()
     for repeat in range(n_repeats or (3 if own else 1)):
         rng = np.random.default_rng([entropy, repeat])
         if own:
-            splits = _dealt(sets, labels, cv, groups, copies, rng.permutation(len(labels)))
-            _check(splits, labels, groups)
+            order = rng.permutation(len(labels))
+            splits = _dealt(material, cv, order[~blank[order]])
+        _check(splits, labels, groups)
         for split in splits:
             mark = digest(
                 [
@@ -64,10 +68,9 @@ def plan(
     return trials
 
 
-def _dealt(
-    sets: list[Array], labels: Array, cv: Any, groups: Any, copies: Array, order: Array
-) -> list[Split]:
+def _dealt(material: Material, cv: Any, order: Array) -> list[Split]:
     """The folds that the sets would get if they came in this order."""
+    sets, labels, groups, copies, _ = material
     groups = None if groups is None else groups[order]
     return [
         _testable(

@@ -2,19 +2,20 @@
 
 import time
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
 from joblib import parallel_config
 from sklearn.base import clone
 from sklearn.pipeline import Pipeline
-from sklearn.utils.metadata_routing import get_routing_for_object
-from sklearn.utils.validation import has_fit_parameter
 
 from evosub.comparison.result import Run
+from evosub.comparison.routing import fit_with_groups
 from evosub.comparison.splitting import Trial
 from evosub.geometry.sets import Array
 from evosub.parallel import one_blas_thread
+from evosub.search.copies import joined
 from evosub.search.folds import Piece, vectors
 from evosub.search.parts import name_of
 
@@ -36,6 +37,7 @@ class Study:
     sets: list[Array]
     y: Array
     groups: Array | None
+    copies: Array
     trials: list[Trial]
     scorer: Any
 
@@ -45,19 +47,28 @@ class Study:
         amount = sum(len(part) / len(self.sets[i]) for part, (i, _) in zip(sets, pieces))
         return sets, self.y[[piece.owner for piece in pieces]], round(amount, 6)
 
+    def groups_of(self, pieces: list[Piece]) -> Array | None:
+        """What a method's own splits must keep together: the user's groups, and copies."""
+        owners = [piece.owner for piece in pieces]
+        groups, copies = None if self.groups is None else self.groups[owners], self.copies[owners]
+        if len(np.unique(copies)) == len(copies):
+            return groups
+        return copies if groups is None else joined(copies, groups)
+
     def run(self, job: Job) -> Run:
         method, trial = job[0], self.trials[job[1]]
         (train, y_train, n_train), (test, y_test, n_test) = map(self.take, trial.split)
         model = prepared(self.estimators[method], trial.random_state)
         extra: dict[str, Any] = {}
-        if self.groups is not None and (keyword := _groups_keyword(model)):
-            extra[keyword] = self.groups[[piece.owner for piece in trial.split.training]]
+        fit = model.fit
+        if (groups := self.groups_of(trial.split.training)) is not None:
+            fit = partial(fit_with_groups, model, groups=groups)
         if peeks := getattr(model, "peeks_at_test_sets", False):
             extra |= {"X_val": test, "y_val": y_test}
         try:
             with parallel_config(backend="sequential"), one_blas_thread():
                 start = time.perf_counter()
-                predicted = np.asarray(model.fit(train, y_train, **extra).predict(test))
+                predicted = np.asarray(fit(train, y_train, **extra).predict(test))
                 seconds = time.perf_counter() - start
                 right = predicted.astype(object) == y_test.astype(object)
                 score = float(self.scorer(model, test, y_test) if self.scorer else right.mean())
@@ -84,13 +95,3 @@ class Study:
             fitness=name_of(final.fitness) if hasattr(final, "fitness") else "",
             curve=[row["best"] for row in final.history_] if hasattr(final, "best_") else [],
         )
-
-
-def _groups_keyword(model: Any) -> str | None:
-    """The keyword by which `fit` takes groups: its own, a last step's, or a grid search's."""
-    if isinstance(model, Pipeline):
-        inner = _groups_keyword(model[-1])
-        return inner and f"{model.steps[-1][0]}__{inner}"
-    splitter = get_routing_for_object(getattr(model, "cv", None))
-    wanted = has_fit_parameter(model, "groups") or splitter.consumes("split", ["groups"])
-    return "groups" if wanted else None

@@ -4,6 +4,7 @@ import csv
 import io
 import json
 import re
+import sys
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -11,6 +12,13 @@ from evosub.atomic import PathLike, replacing
 
 Rows = Sequence[Mapping[str, Any]]
 FORMULA = re.compile(r"(?![+-]\d+(\.\d+)?\Z)(\s*[=+\-@]|[\t\r])")
+# Control characters, line separators, changes of writing direction, and a name's undecodable bytes.
+CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
+
+
+def printable(text: str) -> str:
+    """The text with the characters that could drive a terminal spelled out."""
+    return CONTROL.sub(lambda match: ascii(match[0])[1:-1], text)
 
 
 def as_csv(rows: Rows) -> str:
@@ -24,11 +32,13 @@ def as_csv(rows: Rows) -> str:
 
 
 def as_json(rows: Rows) -> str:
-    return json.dumps(rows, indent=1, ensure_ascii=False) + "\n"
+    """JSON escapes only some control characters by itself; here all are escaped."""
+    lines = json.dumps(rows, indent=1, ensure_ascii=False).split("\n")
+    return "".join(CONTROL.sub(lambda m: json.dumps(m[0])[1:-1], line) + "\n" for line in lines)
 
 
 def as_table(rows: Rows) -> str:
-    """Aligned columns; control characters, which could drive a terminal, are spelled out."""
+    """Aligned columns of printable text."""
     lines = [[*map(_cell, rows[0])], *([*map(_cell, row.values())] for row in rows)]
     widths = [max(map(len, column)) for column in zip(*lines)]
     return "".join("  ".join(map(str.ljust, line, widths)).rstrip() + "\n" for line in lines)
@@ -36,14 +46,25 @@ def as_table(rows: Rows) -> str:
 
 def _cell(value: Any) -> str:
     text = f"{value:.3f}" if isinstance(value, float) else "-" if value is None else str(value)
-    return text if text.isprintable() else repr(text)[1:-1]
+    return printable(text)
 
 
 def write(path: PathLike, rows: Rows, form: str) -> None:
     """Write rows in one of `FORMATS`. Excel reads a CSV's accents only after a byte-order mark."""
     text = FORMATS[form](rows)
     with replacing(path) as file:
-        file.write(text.encode("utf-8" if form != "csv" or text.isascii() else "utf-8-sig"))
+        encoding = "utf-8" if form != "csv" or text.isascii() else "utf-8-sig"
+        file.write(text.encode(encoding, "backslashreplace"))
+
+
+def show(rows: Rows, form: str) -> None:
+    """Print rows in one of `FORMATS`. CSV and JSON are UTF-8, whatever the system's code page."""
+    if form == "csv":
+        rows = [{k: printable(v) if isinstance(v, str) else v for k, v in r.items()} for r in rows]
+    if form != "table" and isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(encoding="utf-8")
+    # The stream writes the system's own line ends.
+    sys.stdout.write(FORMATS[form](rows).replace("\r\n", "\n"))
 
 
 FORMATS = {"table": as_table, "csv": as_csv, "json": as_json}

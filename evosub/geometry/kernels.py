@@ -4,13 +4,24 @@ The loops over pairs keep LANES pairs side by side in their last axis, so that e
 vector instruction. They release the GIL.
 """
 
+from collections.abc import Callable
+from typing import Any
+
 import numpy as np
 from numba import njit
 
 from evosub.geometry.sets import Array
 
 LANES = 64
-compiled = njit(cache=True, nogil=True, fastmath=True, error_model="numpy")
+
+
+def compiled(function: Callable[..., Any]) -> Any:
+    """Compile on first use, and keep the machine code on disk if there is a place for it."""
+    options: dict[str, Any] = {"nogil": True, "fastmath": True, "error_model": "numpy"}
+    try:
+        return njit(cache=True, **options)(function)
+    except RuntimeError:  # numba found no folder that it may write to
+        return njit(**options)(function)
 
 
 @compiled
