@@ -23,9 +23,10 @@ from typing import Any
 import numpy as np
 from natsort import natsorted
 
+from evosub.files.contents import views
 from evosub.files.data import SetData
 from evosub.files.errors import reading
-from evosub.files.folders import Groups, read_groups, views
+from evosub.files.folders import Groups, read_groups
 from evosub.files.loading import load_sets
 from evosub.files.options import Options
 from evosub.files.trees import open_tree

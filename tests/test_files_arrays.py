@@ -1,5 +1,7 @@
+import struct as binary
 from functools import partial
 
+import h5py
 import hdf5storage
 import numpy as np
 import pytest
@@ -199,3 +201,50 @@ def test_real_files(shared):
     assert np.shape(hands.sets) == (6, 32, 576)
     vowels = load_sets(shared / "data/japanese_vowels.npz")
     assert (len(vowels.sets), len(set(vowels.labels))) == (640, 9)
+
+
+@pytest.mark.parametrize("lengths", [[3] * 6, [2, 3, 4, 5, 6, 7]])
+@pytest.mark.parametrize("shape", [(2, 3), (1, 6)])
+def test_v73_struct_arrays_keep_labels_with_their_sets(tmp_path, shape, lengths):
+    sets, labels = [RNG.normal(size=(n, 9)) for n in lengths], [4, 4, 5, 6, 7, 7]
+    with h5py.File(tmp_path / "x.mat", "w") as file:
+        file.create_group("s").attrs["MATLAB_class"] = np.bytes_("struct")
+        for field, values in {"X": sets, "label": np.reshape(labels, (6, 1, 1)) * 1.0}.items():
+            stored = [
+                file.create_dataset(f"#refs#/{field}{i}", data=v) for i, v in enumerate(values)
+            ]
+            for one in stored:
+                one.attrs["MATLAB_class"] = np.bytes_("double")
+            references = np.array([one.ref for one in stored], h5py.ref_dtype)
+            file["s"][field] = references.reshape(shape[::-1])
+    check(load_sets(tmp_path / "x.mat"), sets, labels)
+
+
+def add_string(path, name):
+    """Add what MATLAB stores under the name of a string array: a handle of six numbers."""
+    handle = np.array([[0xDD000000, 2, 1, 1, 1, 1]], np.uint32)
+    if h5py.is_hdf5(path):
+        with h5py.File(path, "a") as file:
+            file[name] = handle
+            file[name].attrs.update(MATLAB_class=np.bytes_("string"), MATLAB_object_decode=3)
+        return
+
+    def element(kind, data):
+        return binary.pack("II", kind, len(data)) + data + bytes(-len(data) % 8)
+
+    numbers = element(6, binary.pack("II", 13, 0)) + element(5, binary.pack("ii", 6, 1))
+    numbers += element(1, b"") + element(6, handle.tobytes())
+    texts = b"".join(element(1, text) for text in (name.encode(), b"MCOS", b"string"))
+    with open(path, "ab") as file:  # noqa: PTH123
+        file.write(element(14, element(6, binary.pack("II", 17, 0)) + texts + element(14, numbers)))
+
+
+def test_the_handle_of_a_string_is_not_taken_for_labels(mat):
+    sets = [*SETS, *SETS]
+    path = mat(X=cell([one.T for one in sets]))
+    add_string(path, "note")
+    check(load_sets(path), sets, None)
+    add_string(path, "labels")
+    add_string(path, "author")
+    with pytest.raises(ValueError, match=r"labels is neither.*cellstr"):
+        load_sets(path)

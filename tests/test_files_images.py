@@ -2,9 +2,12 @@ import json
 import shutil
 import tarfile
 import zipfile
+from functools import partial
 
 import numpy as np
 import pytest
+import tifffile
+from imagecodecs import png_encode
 from numpy.testing import assert_allclose, assert_array_equal
 from PIL import Image
 
@@ -221,3 +224,70 @@ def test_real_samples(shared):
     assert eth80.labels.tolist() == ["apple", "apple", "cow", "cow"]
     assert {len(one) for one in eth80.sets} == {5}
     assert load_sets(shared / "data/samples/coil-100").names == ["obj1", "obj2", "obj10"]
+
+
+@pytest.mark.parametrize(
+    "parts",
+    [
+        ("training_set", "test_set"),
+        ("TrainData", "dev", "unsorted"),
+        ("seg_train", "seg_test"),
+        ("train2017", "val2017"),
+        ("fold1", "fold2"),
+    ],
+)
+def test_other_names_for_the_parts_of_a_split(tmp_path, parts):
+    write(tmp_path, *(f"{part}/{label}/1.png" for part in parts for label in "ab"))
+    with pytest.raises(ValueError, match="--key"):
+        load_sets(tmp_path)
+    assert load_sets(tmp_path, key=parts[0]).names == ["a", "b"]
+
+
+def test_a_lone_part_is_no_class_but_a_train_among_cars_is(tmp_path):
+    assert load_sets(write(tmp_path / "1", "train/a/1.png", "train/b/1.png")).names == ["a", "b"]
+    names = ["car", "test_tube", "train"]
+    assert load_sets(write(tmp_path / "2", *(f"{name}/1.png" for name in names))).names == names
+
+
+@pytest.mark.parametrize("name", ["c/1.xyz", "c.zip", "a/2.CR2", "a/2", "a/.2.png.icloud", "link"])
+def test_no_picture_or_class_is_passed_over(tmp_path, name):
+    write(tmp_path, "a/1.png", "b/1.png", "b/1.nef")
+    for stray in ("notes/plan.txt", "a/camera.dat", "LICENSE"):
+        (tmp_path / stray).parent.mkdir(exist_ok=True)
+        (tmp_path / stray).write_text("stray")
+    assert load_sets(tmp_path).names == ["a", "b"]
+    (tmp_path / name).parent.mkdir(exist_ok=True)
+    if name == "link":
+        (tmp_path / name).symlink_to("nowhere")
+    elif name == "a/2":
+        write(tmp_path, name)
+    else:
+        (tmp_path / name).write_text("unknown")
+    with pytest.raises(ValueError, match="a/2.png" if "icloud" in name else f": {name}"):
+        load_sets(tmp_path)
+
+
+@pytest.mark.parametrize("colour", [False, True])
+def test_sixteen_bits_of_colour_are_kept(tmp_path, colour):
+    deep = np.random.default_rng(0).integers(0, 1024, (6, 8, 3), dtype=np.uint16)
+    opaque = np.dstack([deep, np.full((6, 8), 65535, np.uint16)])
+    tiff = partial(tifffile.imwrite, photometric="rgb")
+    tiff(tmp_path / "plain.tif", deep)
+    tiff(tmp_path / "lzw.tif", opaque, compression="lzw", extrasamples=[2], byteorder=">")
+    tiff(tmp_path / "planes.tif", deep.transpose(2, 0, 1), planarconfig="separate")
+    tiff(tmp_path / "turned.tif", np.rot90(deep), extratags=[(274, "H", 1, 6)])
+    tiff(tmp_path / "pages.tif", np.stack([deep, deep]))
+    (tmp_path / "a.png").write_bytes(png_encode(deep))
+    (tmp_path / "b.png").write_bytes(png_encode(opaque))
+    (tmp_path / "a.ppm").write_bytes(b"P6 8 6 65535\n" + deep.astype(">u2").tobytes())
+    expected = np.hstack(deep.transpose(2, 0, 1)) if colour else deep @ [0.299, 0.587, 0.114]
+    assert_allclose(load_sets(tmp_path, colour=colour).sets[0], [expected / 257] * 9, atol=1e-4)
+
+
+def test_white_is_zero_and_thumbnails_in_tiffs(tmp_path):
+    for name, values in {"8": PICTURE, "16": PICTURE.astype(np.uint16) * 257}.items():
+        for compression in (None, "zlib"):
+            with tifffile.TiffWriter(tmp_path / f"{name}{compression}.tif") as tiff:
+                tiff.write(PICTURE[:2, :2], subfiletype=1)
+                tiff.write(~values, photometric="miniswhite", compression=compression)
+    assert_array_equal(load_sets(tmp_path).sets[0], [PICTURE] * 4)

@@ -110,3 +110,21 @@ def test_parquet(tmp_path):
     for saved in (frame, frame.set_index("set")):
         saved.to_parquet(tmp_path / "t.parquet")
         assert summary(load_sets(tmp_path / "t.parquet")) == EXPECTED
+
+
+@pytest.mark.parametrize(
+    "text", ["set;label;a\n1;dose 0.5;1.234\n1;dose 0.5;7\n", "v0.5\nset;a\n1.2345;1.234\n2;7\n"]
+)
+def test_only_features_show_the_decimal_mark(read, text):
+    with pytest.raises(ValueError, match="--decimal"):
+        read(text)
+
+
+def test_thousands_beside_decimal_commas_are_not_fractions(read):
+    with pytest.raises(ValueError, match=r"'1\.234'"):
+        read("set\ta\tb\n1\t1.234\t0,5\n1\t7\t2,5\n")
+
+
+def test_spellings_of_an_accent_are_one_name(read):
+    text = CLEAN.replace("café", "cafe\u0301\u200b", 1).replace(",b", ",e\u0301")
+    assert summary(read(text, features="a,é")) == EXPECTED

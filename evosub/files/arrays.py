@@ -1,9 +1,12 @@
 """Sets from the variables of a MATLAB or NumPy file: which variable, and which axis is which."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
 from fnmatch import fnmatchcase
+from functools import partial
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -22,6 +25,7 @@ from evosub.files.options import Options, flag
 from evosub.files.variables import Variable, matlab_variables, numpy_variables
 
 _LABELS = (*LABEL_NAMES, "y")
+_FAMILIES = {True: "matlab", False: "numpy"}
 _ORDER = "csvfhwr"
 _DATA_WORDS = "x|data|images|sets|features"
 
@@ -34,18 +38,21 @@ def read_arrays(path: Path, options: Options) -> SetData:
     labels = _beside(variables, key, options.label_key, _LABELS, "label_key")
     is_field = "." in key and isinstance(value, list)
     ids = _beside(variables, key, options.set_key, SET_NAMES + ("name",) * is_field, "set_key")
+    preprocessing = _to_remember(options, is_matlab)
     with reading(key):
         label_text = labels[0] if labels and not options.unlabelled else None
         count = next((len(column) for column in labels + ids), None)
         if isinstance(value, list):
             sets, classes = _from_cells(value, is_matlab, options)
         else:
-            axes = options.axes or _array_axes(value.shape, is_matlab, count, ids, options)
+            usual = partial(_array_axes, value.shape, is_matlab, count, ids, options)
+            axes = _choose_axes(value.shape, is_matlab, options, usual)
             array = _arrange(value, axes, "csv")
             n_classes, n_sets, n_vectors = array.shape[:3]
             if n_classes == n_sets == 1 and count == n_vectors:
                 _check_lengths(labels + ids, n_vectors, "vectors")
-                return group_rows(array[0, 0], ids, label_text, key)
+                data = group_rows(array[0, 0], ids, label_text, key, options)
+                return replace(data, preprocessing=preprocessing)
             sets = [one for of_class in array for one in of_class]
             classes = np.repeat(np.arange(n_classes), n_sets) if "c" in axes.lower() else None
         if classes is not None and label_text is None:
@@ -56,7 +63,52 @@ def read_arrays(path: Path, options: Options) -> SetData:
     stem = key.partition(".")[0]
     numbered = [f"{stem}({i + 1})" if is_matlab else f"{stem}[{i}]" for i in range(len(sets))]
     names = ["/".join(parts) for parts in zip(*ids)] or numbered
-    return SetData(sets, None if label_text is None else as_labels(label_text), names)
+    return SetData(
+        sets, None if label_text is None else as_labels(label_text), names, preprocessing
+    )
+
+
+def _to_remember(options: Options, is_matlab: bool) -> dict[str, Any]:
+    """Return the options that were given, in the forms that a later file need not follow."""
+    keys = {"label_key": options.label_key, "set_key": options.set_key}
+    kept: dict[str, Any] = {name: [key] for name, key in keys.items() if isinstance(key, str)}
+    if isinstance(options.axes, str):
+        kept["axes"] = {_FAMILIES[is_matlab]: options.axes.lower()}
+    return kept
+
+
+def _choose_axes(shape: tuple, is_matlab: bool, options: Options, usual: Callable[[], str]) -> str:
+    """Return the axes that were given, or else the remembered or the usual ones.
+
+    Remembered axes come first for a file of their own family. In the other family they only
+    settle a shape that has no usual reading.
+    """
+    if options.axes and isinstance(options.axes, str):
+        return options.axes
+    remembered = options.axes if isinstance(options.axes, Mapping) else {}
+    fitting = {family: _fitted(axes, shape, options) for family, axes in remembered.items()}
+    try:
+        return fitting.get(_FAMILIES[is_matlab]) or usual()
+    except ValueError:
+        if axes := fitting.get(_FAMILIES[not is_matlab]):
+            return axes
+        raise
+
+
+def _fitted(axes: str, shape: tuple, options: Options) -> str | None:
+    """Adapt remembered axes to an array of one class or one set. Return None if they do not fit."""
+    for letter in "cs":
+        if len(axes) > len(shape):
+            axes = axes.replace(letter, "")
+    if len(axes) != len(shape):
+        return None
+    lengths = dict(zip(axes, shape))
+    if "f" in axes:
+        return axes if options.vector_length in (None, lengths["f"]) else None
+    is_flat = (
+        options.vector_length in shape and [lengths.get("h"), lengths.get("w")] != options.size
+    )
+    return None if is_flat else axes
 
 
 def _holds_vectors(value: Variable) -> bool:
@@ -119,20 +171,31 @@ def _check_lengths(columns: list[np.ndarray], count: int, what: str) -> None:
 
 def _from_cells(cells: list, is_matlab: bool, options: Options) -> tuple[list, np.ndarray | None]:
     """Return the set in each cell, and its class if cells of cells or the axes give one."""
-    axes = (options.axes or "").lower()
     nested = [cell if isinstance(cell, list) else [cell] for cell in cells]
-    has_classes = "c" in axes or any(isinstance(cell, list) for cell in cells)
+    given = (
+        options.axes.get(_FAMILIES[is_matlab])
+        if isinstance(options.axes, Mapping)
+        else options.axes
+    )
+    has_classes = "c" in (given or "").lower() or any(isinstance(cell, list) for cell in cells)
     classes = np.repeat(np.arange(len(cells)), [len(of_class) for of_class in nested])
     arrays = [array for of_class in nested for array in of_class]
     for number, array in enumerate(arrays, 1):
         if isinstance(array, list) or not array.size:
             raise ValueError(f"set {number} is empty, or is not a numeric array")
-    if not axes and max(array.ndim for array in arrays) > 2:
-        axes = "hwv" if is_matlab else "vhw"
-    axes = re.sub("[cs]", "", axes) or _matrix_axes([a.shape for a in arrays], is_matlab, options)
+    shapes = [array.shape for array in arrays]
+    usual = partial(_cell_axes, shapes, is_matlab, options)
+    axes = _choose_axes(max(shapes, key=len), is_matlab, options, usual)
+    axes = re.sub("[cs]", "", axes.lower()) or usual()
     if is_matlab:  # it drops trailing axes of length 1
         arrays = [a.reshape(a.shape + (1,) * (len(axes) - a.ndim)) for a in arrays]
     return [_arrange(array, axes, "v") for array in arrays], classes if has_classes else None
+
+
+def _cell_axes(shapes: list[tuple], is_matlab: bool, options: Options) -> str:
+    if max(map(len, shapes)) > 2:
+        return "hwv" if is_matlab else "vhw"
+    return _matrix_axes(shapes, is_matlab, options)
 
 
 def _matrix_axes(shapes: list[tuple], is_matlab: bool, options: Options) -> str:

@@ -8,15 +8,21 @@ import numpy as np
 
 from evosub.files.data import SetData
 from evosub.files.errors import listing
-from evosub.files.options import flag
+from evosub.files.options import Options, composed, flag
 
 LABEL_NAMES = ("label", "labels", "class", "category", "target", "targets")
 SET_NAMES = ("set", "setid", "setids", "setname", "sequence", "sequenceid")
+_INVISIBLE = re.compile("[\u200b\u200e\u200f\u2060\ufeff]")  # Pasted text brings these along.
 
 
 def fold(name: str) -> str:
     """Drop the differences of case and spacing, so that ``Set ID`` is ``set_id``."""
-    return re.sub(r"[\s_]", "", name).casefold()
+    return re.sub(r"[\s_]", "", composed(name)).casefold()
+
+
+def words(name: str) -> str:
+    """Spell a name as its words and numbers, so that ``frameNo 2`` is ``frame_no_2``."""
+    return "_".join(re.findall(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])|\d+|[^\W_]", name)).lower()
 
 
 def find(
@@ -47,7 +53,8 @@ def as_text(values: Any, what: str) -> np.ndarray:
         raise ValueError(f"{what} is neither numbers nor text; in MATLAB, convert it with cellstr")
     if values.dtype.kind == "f" and np.isfinite(values).all() and (values % 1 == 0).all():
         values = values.astype(np.int64)
-    text = np.strings.strip(values.astype(str))
+    spellings, places = np.unique(values.astype(str), return_inverse=True)
+    text = np.array([composed(_INVISIBLE.sub("", one)).strip() for one in spellings], str)[places]
     if (missing := np.flatnonzero((text == "") | (values != values))).size:
         raise ValueError(f"entry {missing[0] + 1} of {what} is empty")
     return text
@@ -59,10 +66,27 @@ def as_labels(text: np.ndarray) -> np.ndarray:
     return text.astype(np.int64) if is_whole else text
 
 
+def _runs_in_file_order(labels: np.ndarray, name: str, set_size: int | None) -> np.ndarray:
+    """Name the rows of a query so that its sets are those that it would have without labels."""
+    changes = np.flatnonzero(labels[1:] != labels[:-1]) + 1
+    if not changes.size:
+        return np.full(len(labels), name)
+    if not set_size or (changes % set_size).any():
+        raise ValueError(
+            "names no set for each vector, and forming sets by their true labels would give the "
+            f"answers away; add a set column or variable, name it with {flag('set_key')}, or give "
+            f"a {flag('set_size')} that divides each run of one label"
+        )
+    starts = np.r_[0, changes]
+    return np.repeat([f"{name}:{start + 1}" for start in starts], np.diff([*starts, len(labels)]))
+
+
 def group_rows(
-    rows: np.ndarray, ids: list[np.ndarray], labels: np.ndarray | None, name: str
+    rows: np.ndarray, ids: list[np.ndarray], labels: np.ndarray | None, name: str, options: Options
 ) -> SetData:
     """Gather vectors into sets in order of first appearance: by id, else by label, else all."""
+    if not ids and labels is not None and options.query:
+        ids = [_runs_in_file_order(labels, name, options.set_size)]
     ids = ids or [np.full(len(rows), name) if labels is None else labels]
     members: dict[tuple, list[int]] = {}
     for row, key in enumerate(zip(*(column.tolist() for column in ids))):

@@ -16,15 +16,16 @@ import numpy as np
 from PIL import Image
 
 from evosub.files import images
+from evosub.files.contents import check_not_a_split, check_nothing_is_lost, is_part, views
 from evosub.files.data import SetData
 from evosub.files.errors import listing, reading
 from evosub.files.options import Options, flag
+from evosub.files.proportions import checked_aspect
 from evosub.files.trees import Member, open_tree
+from evosub.files.videos import VIDEOS, video_frames
 
 COIL_NAME = r"^(obj\d+)__\d+\."
 MAX_IMAGE_BYTES = 10**9
-_MASK_FOLDERS = {"maps", "masks"}
-_SPLIT_FOLDERS = {"train", "training", "test", "testing", "val", "valid", "validation"}
 _THREADED_BYTES = 30_000  # a smaller file decodes faster than it is handed to a thread
 _N_THREADS = min(4, os.cpu_count() or 1)
 
@@ -34,25 +35,13 @@ Groups = dict[tuple[str, str | None], list[Member]]  # each set's files, by its 
 def read_folder(path: Path, options: Options) -> SetData:
     """Read a folder, an archive, or one image or video."""
     with open_tree(path, options) as members:
-        members = views(members, options.key)
-        places = _places(members, options.key, is_folder=path.is_dir())
+        kept = views(members, options.key)
+        check_nothing_is_lost(members, options.key)
+        places = _places(kept, options.key, is_folder=path.is_dir())
         data = read_groups(_group(places, path.resolve().name, options), options)
     if isinstance(options.pattern, str):
         data.preprocessing["pattern"] = [options.pattern]
     return data
-
-
-def views(members: list[Member], key: str | None = None) -> list[Member]:
-    """Keep the images and videos, but not a folder of masks that lies among its views."""
-    members = [m for m in members if m.suffix in images.IMAGES or m.suffix in images.VIDEOS]
-    folders = {m.parts[:-1] for m in members}
-    masks = {f for f in folders if f and f[-1].lower() in _MASK_FOLDERS and f[:-1] in folders}
-    members = [m for m in members if m.parts[:-1] not in masks]
-    if not members:
-        raise ValueError("holds no images or videos")
-    if key is not None and not (members := [m for m in members if key in m.parts[:-1]]):
-        raise ValueError(f"has no subfolder {key!r} with images or videos for {flag('key')}")
-    return members
 
 
 def _places(members: list[Member], key: str | None, is_folder: bool) -> dict[Member, tuple]:
@@ -64,11 +53,11 @@ def _places(members: list[Member], key: str | None, is_folder: bool) -> dict[Mem
             raise ValueError(f"has several subfolders named {key!r}; give the path of one")
         n_wrappers = folders[0].index(key) + 1
     elif is_folder:
-        n_wrappers = min(n_wrappers, max(0, max(map(len, folders)) - 2))
+        # A lone folder may be the only class, unless it is named as a part of a split.
+        parts = [i + 1 for i, name in enumerate(folders[0][:n_wrappers]) if is_part(name)]
+        n_wrappers = min(n_wrappers, max(0, max(map(len, folders)) - 2, *parts))
     places = {member: folder[n_wrappers:] for member, folder in zip(members, folders)}
-    tops = {place[0] for place in places.values() if place}
-    if len(tops) > 1 and {top.lower() for top in tops} <= _SPLIT_FOLDERS:
-        raise ValueError(f"holds the parts {listing(sorted(tops))}; choose one with {flag('key')}")
+    check_not_a_split({place[0] for place in places.values() if place})
     return places
 
 
@@ -88,7 +77,7 @@ def _group(places: dict[Member, tuple], root: str, options: Options) -> Groups:
         if pattern:
             label, set_name = _match(pattern, member)
             place = (*(() if is_flat else place), label, set_name)
-        if member.suffix in images.VIDEOS:
+        if member.suffix in VIDEOS:
             place = (*places[member], member.parts[-1])
         groups.setdefault(("/".join(filter(None, place)) or root, label), []).append(member)
     return groups
@@ -134,18 +123,19 @@ def read_groups(groups: Groups, options: Options) -> SetData:
         if options.size is None:
             options = replace(options, size=_sample_size(members))
         options.check_memory(len(members) * math.prod(options.size) * (3 if options.colour else 1))
-        decoded, n_bytes = {}, 0
-        for member, frames in _decode_all(members, options):
-            decoded[member] = frames
+        decoded, aspects, n_bytes = {}, {}, 0
+        for member, (frames, aspect) in _decode_all(members, options):
+            decoded[member], aspects[member] = frames, aspect
             n_bytes += len(frames) * frames[0].nbytes
             options.check_memory(n_bytes)
     sets = [np.stack([f for m in files for f in decoded.pop(m)]) for files in groups.values()]
-    labels = [label for _, label in groups]
+    names, labels = map(list, zip(*groups))
+    of_sets = [[aspects[member] for member in files] for files in groups.values()]
     return SetData(
         sets,
         None if None in labels else np.array(labels),
-        [name for name, _ in groups],
-        images.image_preprocessing(options),
+        names,
+        images.image_preprocessing(options) | {"aspect": checked_aspect(names, of_sets, options)},
     )
 
 
@@ -154,7 +144,7 @@ def _sample_size(members: list[Member]) -> list[int]:
     shapes = []
     for member in _as_stored(members[:: math.ceil(len(members) / 9)]):
         for frame in _frames(member, None, Options()):
-            shapes.append(frame.size[::-1])
+            shapes.append(images.frame_shape(frame))
             break
     return images.default_size(shapes)
 
@@ -173,10 +163,11 @@ def _content(member: Member) -> bytes:
     return b"".join(chunks)
 
 
-def _frames(member: Member, content: bytes | None, options: Options) -> Iterator[Image.Image]:
+def _frames(member: Member, content: bytes | None, options: Options) -> Iterator[images.Frame]:
     with reading(member.name), member.open() if content is None else io.BytesIO(content) as file:
-        if member.suffix in images.VIDEOS:
-            frames = images.video_frames(file, options.frame_step)
+        frames: Iterator[images.Frame]
+        if member.suffix in VIDEOS:
+            frames = video_frames(file, options.frame_step)
         else:
             frames = images.image_frames(file, options.size)
         if (first := next(frames, None)) is None:
@@ -185,20 +176,22 @@ def _frames(member: Member, content: bytes | None, options: Options) -> Iterator
         yield from frames
 
 
-def _decode(member: Member, content: bytes | None, options: Options) -> list[np.ndarray]:
+def _decode(member: Member, content: bytes | None, options: Options) -> tuple[list, float]:
+    """Return the pixels of each frame, and the width over the height before resizing."""
     frames = []
     for frame in _frames(member, content, options):
         frames.append(images.pixels(frame, options))
         options.check_memory(len(frames) * frames[0].nbytes)
-    return frames
+    height, width = images.frame_shape(frame)
+    return frames, width / height
 
 
-def _decode_all(members: list[Member], options: Options) -> Iterator[tuple[Member, list]]:
+def _decode_all(members: list[Member], options: Options) -> Iterator[tuple[Member, tuple]]:
     """Read the files in this thread, and decode a few large images at a time in others."""
     pending: deque[tuple[Member, Future]] = deque()
     with ThreadPoolExecutor(_N_THREADS) as pool:
         for member in _as_stored(members):
-            content = None if member.suffix in images.VIDEOS else _content(member)
+            content = None if member.suffix in VIDEOS else _content(member)
             if content is None or len(content) < _THREADED_BYTES:
                 yield member, _decode(member, content, options)
             else:

@@ -1,12 +1,12 @@
-"""Pictures and video frames as arrays of one size."""
+"""Pictures as arrays of one size."""
 
 from collections.abc import Iterator, Sequence
-from itertools import islice
 from statistics import median_low
 from typing import IO, Any
 
 import numpy as np
 from PIL import Image, ImageOps, ImageSequence, UnidentifiedImageError
+from PIL.ExifTags import Base as Tag
 
 from evosub.files.options import Options
 
@@ -15,42 +15,80 @@ LARGEST_KEPT, SHRUNK_TO = 128, 64
 # HEIC and JPEG XL are listed so that such a photo is reported, not passed over as a stray file.
 IMAGES = {".png", ".jpg", ".jpeg", ".jpe", ".jfif", ".bmp", ".gif", ".tif", ".tiff", ".webp"}
 IMAGES |= {".pgm", ".ppm", ".pbm", ".pnm", ".avif", ".jp2", ".tga", ".heic", ".heif", ".jxl"}
-VIDEOS = {".mp4", ".m4v", ".mov", ".avi", ".mkv", ".webm", ".mpg", ".mpeg", ".wmv", ".mts", ".3gp"}
-# Left out: formats that are programs (EPS) or that point to other files and hosts (playlists).
-_FORMATS = ("PNG", "JPEG", "BMP", "GIF", "TIFF", "PPM", "WEBP", "JPEG2000", "AVIF", "TGA")
-_CONTAINERS = "mov,avi,matroska,mpeg,mpegvideo,mpegts,asf"
+# Formats that are programs, such as EPS, are left out. TGA alone has no signature to know it by.
+SIGNED_FORMATS = ("PNG", "JPEG", "BMP", "GIF", "TIFF", "PPM", "WEBP", "JPEG2000", "AVIF")
+_PREVIEW_OR_MASK = 0b101  # bits of a TIFF page's NewSubfileType
+_WHITE_IS_ZERO = 0
+
+# Pillow holds colour in 8 bits only, so deeper colour is a (height, width, channels) uint16 array.
+Frame = Image.Image | np.ndarray
 
 
-def image_frames(file: IO[bytes], size: Sequence[int] | None) -> Iterator[Image.Image]:
+def image_frames(file: IO[bytes], size: Sequence[int] | None) -> Iterator[Frame]:
     """Yield the upright pages of an image file. A JPEG is decoded only as finely as needed."""
     try:
-        image = Image.open(file, formats=_FORMATS)
+        image = Image.open(file, formats=(*SIGNED_FORMATS, "TGA"))
     except UnidentifiedImageError:
         raise ValueError("damaged, or not in a format that can be read (use PNG or JPEG)") from None
     # The further pictures in a phone's JPEG are previews and depth maps.
     for page in [image] if image.format == "MPO" else ImageSequence.Iterator(image):
-        _check_pixels(*page.size)
+        tags = getattr(page, "tag_v2", {})
+        is_preview = tags.get(Tag.NewSubfileType, 0) & _PREVIEW_OR_MASK
+        if (is_preview or tags.get(Tag.SubfileType) == 2) and getattr(image, "is_animated", False):
+            continue
+        check_pixels(*page.size)
+        if (deep := _deep_colour(page, file)) is not None:
+            orientation = page.getexif().get(Tag.Orientation, 1)
+            yield np.dstack([_upright(plane, orientation) for plane in np.moveaxis(deep, 2, 0)])
+            continue
         side = 2 * max(size or [LARGEST_KEPT])
         page.draft(None, (side, side))
-        yield ImageOps.exif_transpose(page)
+        upright = ImageOps.exif_transpose(page)
+        if (
+            page.mode.startswith("I;16")
+            and tags.get(Tag.PhotometricInterpretation) == _WHITE_IS_ZERO
+        ):
+            upright = Image.fromarray(65535 - np.asarray(upright, np.uint16))
+        yield upright
 
 
-def video_frames(file: IO[bytes], step: int) -> Iterator[Image.Image]:
-    """Yield every ``step``-th frame of a video, upright."""
-    try:
-        import av
-    except ImportError:
-        raise ValueError("reading video needs PyAV: pip install av") from None
-    with av.open(file, "r", options={"format_whitelist": _CONTAINERS}) as container:
-        if not container.streams.video:
-            raise ValueError("holds no video")
-        stream = container.streams.video[0]
-        _check_pixels(stream.width, stream.height)
-        for frame in islice(container.decode(stream), 0, None, step):
-            yield frame.to_image().rotate(frame.rotation, expand=True)
+def _deep_colour(page: Any, file: IO[bytes]) -> np.ndarray | None:
+    """Decode a page that has several channels of 16 bits, and return None for any other."""
+    if page.mode not in ("RGB", "RGBA"):
+        return None
+    if page.format == "TIFF" and 16 in page.tag_v2.get(Tag.BitsPerSample, ()):
+        import tifffile
+
+        file.seek(0)
+        with tifffile.TiffFile(file) as tiff:
+            stored = tiff.pages[page.tell()]
+            return np.moveaxis(stored.asarray(), stored.axes.index("S"), 2)[..., : len(page.mode)]
+    if page.format == "PNG" and not page.is_animated and page.tile[0].args.endswith(";16B"):
+        from imagecodecs import png_decode
+
+        file.seek(0)
+        return png_decode(file.read())
+    if page.format == "PPM" and page.tile[0].codec_name == "ppm" and page.tile[0].args[1] > 255:
+        file.seek(page.tile[0].offset)
+        values = np.frombuffer(file.read(), ">u2", 3 * page.width * page.height)
+        scaled = np.rint(values * (65535 / page.tile[0].args[1]))
+        return scaled.astype(np.uint16).reshape(page.height, page.width, 3)
+    return None
 
 
-def _check_pixels(width: int, height: int) -> None:
+def _upright(plane: np.ndarray, orientation: int) -> np.ndarray:
+    image = Image.fromarray(plane)
+    image.getexif()[Tag.Orientation] = orientation
+    return np.asarray(ImageOps.exif_transpose(image))
+
+
+def frame_shape(frame: Frame) -> tuple[int, ...]:
+    """Return the height and the width."""
+    return frame.shape[:2] if isinstance(frame, np.ndarray) else frame.size[::-1]
+
+
+def check_pixels(width: int, height: int) -> None:
+    """Refuse a picture that is too large to decode."""
     if width * height > MAX_PIXELS:
         raise ValueError(f"{height}x{width} is over the limit of {MAX_PIXELS:,} pixels")
 
@@ -72,8 +110,14 @@ def image_preprocessing(options: Options) -> dict[str, Any]:
     }
 
 
-def pixels(image: Image.Image, options: Options) -> np.ndarray:
+def pixels(image: Frame, options: Options) -> np.ndarray:
     """Return a grey (height, width) array, or the red, green and blue planes side by side."""
+    if isinstance(image, np.ndarray):
+        colours = image.astype(np.float32) / 257
+        if image.shape[2] in (2, 4):
+            opacity = colours[..., -1:] / 255
+            colours = opacity * colours[..., :-1] + (1 - opacity) * options.background
+        return array_pixels(np.broadcast_to(colours, (1, *image.shape[:2], 3)), options)[0]
     if image.mode.startswith("I"):  # 16 bits: on the scale of 8, without the rounding
         image = Image.fromarray(np.asarray(image, dtype=np.float32) / 257)
     elif image.mode != "F":

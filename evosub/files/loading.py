@@ -14,7 +14,9 @@ from evosub.files.data import SetData
 from evosub.files.errors import reading
 from evosub.files.folders import read_folder
 from evosub.files.options import Options, flag
+from evosub.files.proportions import checked_aspect
 from evosub.files.trees import ARCHIVES
+from evosub.files.videos import VIDEOS
 
 _ARRAYS = (".mat", ".npz", ".npy")
 _TABLES = (".csv", ".tsv", ".txt", ".parquet", ".pq")
@@ -32,9 +34,10 @@ def load_sets(path: str | os.PathLike[str], *, key: str | None = None, **options
         The variable, struct field or subfolder to read, where there are several.
     **options
         The fields of :class:`evosub.files.options.Options`, which docs/data.md describes:
-        ``label_key``, ``set_key``, ``unlabelled``, ``set_size``, ``ignore``, ``pattern``,
-        ``size``, ``colour``, ``background``, ``frame_step``, ``image_shape``, ``axes``,
-        ``n_features``, ``features``, ``decimal``, ``encoding`` and ``max_memory``.
+        ``label_key``, ``set_key``, ``unlabelled``, ``query``, ``set_size``, ``ignore``,
+        ``pattern``, ``size``, ``aspect``, ``colour``, ``background``, ``frame_step``,
+        ``image_shape``, ``axes``, ``n_features``, ``features``, ``decimal``, ``encoding`` and
+        ``max_memory``.
 
     Returns
     -------
@@ -57,6 +60,7 @@ def load_sets(path: str | os.PathLike[str], *, key: str | None = None, **options
                 f"holds images, but flat vectors of {settings.n_features} features are expected; "
                 f"read those with {flag('image_shape')}, so that the pixels come in the same order"
             )
+    data = replace(data, preprocessing=data.preprocessing | {"query": True})
     if settings.unlabelled:
         data = replace(data, labels=None)
     return _cut(data, settings.set_size) if settings.set_size else data
@@ -64,7 +68,7 @@ def load_sets(path: str | os.PathLike[str], *, key: str | None = None, **options
 
 def _read(path: Path, options: Options) -> SetData:
     name = path.name.lower()
-    if path.is_dir() or name.endswith((*ARCHIVES, *images.IMAGES, *images.VIDEOS)):
+    if path.is_dir() or name.endswith((*ARCHIVES, *images.IMAGES, *VIDEOS)):
         return read_folder(path, options)
     if name.endswith(_ARRAYS):
         return _finish(read_arrays(path, options), options, column_major=name.endswith(".mat"))
@@ -97,6 +101,10 @@ def _finish(data: SetData, options: Options, column_major: bool) -> SetData:
             return replace(data, sets=sets, preprocessing=preprocessing | {"n_features": length})
         sets = [s.reshape(len(s), *shape, order="F" if column_major else "C") for s in sets]
         preprocessing["image_shape"] = shape
+        if not options.image_shape:  # Vectors that are unfolded to `size` are resized already.
+            options = replace(options, aspect=None)
+    aspects = [[one.shape[2] / one.shape[1]] for one in sets]
+    preprocessing["aspect"] = checked_aspect(data.names, aspects, options)
     options = replace(
         options, size=options.size or images.default_size([s.shape[1:3] for s in sets])
     )

@@ -5,9 +5,10 @@ Only the standard library is imported here, so that ``evosub --help`` stays fast
 
 import argparse
 import math
-from collections.abc import Sequence
+import unicodedata
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, fields
-from numbers import Integral
+from numbers import Integral, Real
 from typing import Any
 
 
@@ -20,6 +21,16 @@ def shape(text: str) -> list[int]:
 def names(text: str) -> list[str]:
     """Parse a list of names with commas between them."""
     return [name.strip() for name in text.split(",")]
+
+
+def ratios(text: str) -> list[float] | None:
+    """Parse ``1.5``, ``0.75,1.5`` or ``any``."""
+    return None if text == "any" else [float(ratio) for ratio in text.split(",")]
+
+
+def composed(text: str) -> str:
+    """Give an accent one spelling, since macOS stores it apart from its letter."""
+    return unicodedata.normalize("NFC", text)
 
 
 def flag(name: str) -> str:
@@ -43,6 +54,9 @@ class Options:
         "column, variable or field that names each vector's set", (), metavar="NAME"
     )
     unlabelled: bool = _option("read no labels", False, action="store_true")
+    query: bool = _option(
+        "new data for a model: never form sets by label", False, action="store_true"
+    )
     set_size: int | None = _option(
         "cut every set into sets of N vectors; 0 keeps them whole", type=int, metavar="N"
     )
@@ -53,6 +67,9 @@ class Options:
         "regular expression that finds the label in a file name, as in '(.+)_'", metavar="REGEX"
     )
     size: Any = _option("resize images to this shape", type=shape, metavar="HxW")  # noqa: RUF009
+    aspect: Any = _option(  # noqa: RUF009
+        "range of width over height that images must be near, or 'any'", type=ratios, metavar="A,B"
+    )
     colour: bool = _option("keep red, green and blue (default: grey)", False, action="store_true")
     background: int = _option(
         "grey level behind transparent pixels (default: 128)", 128, type=int, metavar="0..255"
@@ -61,7 +78,7 @@ class Options:
     image_shape: Any = _option(  # noqa: RUF009
         "flat vectors are images of this shape", type=shape, metavar="HxW"
     )
-    axes: str | None = _option(
+    axes: str | Mapping[str, str] | None = _option(
         "an array's axes, a letter each: Class, Set, Vector, Feature, Height, Width, Rgb",
         metavar="LETTERS",
     )
@@ -92,6 +109,13 @@ class Options:
         for name in ("ignore", "features"):
             if isinstance(value := getattr(self, name), str):
                 setattr(self, name, names(value))
+        self.key = self.key and composed(self.key)
+        self.ignore = [composed(name) for name in self.ignore]
+        if self.aspect is not None:
+            ends = self.aspect if isinstance(self.aspect, list | tuple) else [self.aspect]
+            if not ends or not all(isinstance(end, Real) and float(end) > 0 for end in ends):
+                raise ValueError(f"{flag('aspect')} must be positive numbers, not {self.aspect!r}")
+            self.aspect = [float(min(ends)), float(max(ends))]
         if self.decimal not in (None, ".", ","):
             raise ValueError(f"{flag('decimal')} must be '.' or ',', not {self.decimal!r}")
         if self.background not in range(256):

@@ -1,6 +1,5 @@
 """Sets from a table with a row per vector."""
 
-import re
 from collections import Counter
 from dataclasses import replace
 from fnmatch import fnmatchcase
@@ -9,13 +8,13 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
+from evosub.files.bookkeeping import check_features
 from evosub.files.columns import LABEL_NAMES, SET_NAMES, as_text, find, fold, group_rows
 from evosub.files.data import SetData
 from evosub.files.delimited import Delimited
 from evosub.files.errors import listing
 from evosub.files.options import Options, flag
 
-_BOOKKEEPING = re.compile(r"id|index|row|(frame|view)(id|no|number)?|time(stamp)?|split|fold")
 _LIKE_THOUSANDS = r"[-+]?[1-9]\d{0,2}[.,]\d{3}"
 
 
@@ -24,17 +23,16 @@ def read_table(path: Path, options: Options) -> SetData:
     options.check_memory(path.stat().st_size)
     is_parquet = path.suffix.lower() in (".parquet", ".pq")
     if is_parquet:
-        frame = _read_parquet(path, options)
+        frame, index = _read_parquet(path, options)
         header = list(frame.columns)
     else:
         table = Delimited(path, options)
-        header = table.header
-    id_columns, label_columns, features = _roles(header, options)
+        header, index = table.header, []
+    id_columns, label_columns, features = _roles(header, index, options)
     if not is_parquet:
-        # Where commas may be the decimal mark, 1.234 may be over a thousand: look at the text.
-        is_plain = table.separator != ";" or bool(re.search(r"\b0\.\d|\.\d{4}", table.text))
-        is_plain = is_plain and options.decimal != ","
-        frame = table.rows(id_columns + label_columns + ([] if is_plain else features))
+        frame = table.rows(id_columns + label_columns)
+        if _may_hide_thousands(frame[features], table.separator, options):
+            frame = table.rows(id_columns + label_columns + features)
     if frame.empty:
         raise ValueError("has no rows below its header")
     # Only the first column may go without a name: pandas and R write the row numbers there.
@@ -45,12 +43,33 @@ def read_table(path: Path, options: Options) -> SetData:
         )
     ids = [_text(frame[name]) for name in id_columns]
     labels = _text(frame[label_columns[0]]) if label_columns and not options.unlabelled else None
-    data = group_rows(_numbers(frame[features], options), ids, labels, path.name)
+    values = _numbers(frame[features], options)
+    data = group_rows(values, ids, labels, path.name, options)
+    if not options.features and not (options.query and len(features) == options.vector_length):
+        sets = _numbered(ids or [np.zeros(len(values)) if labels is None else labels])
+        check_features(features, values, sets, None if labels is None else _numbered([labels]))
     roles = {"set_key": ["/".join(id_columns)] if ids else [], "label_key": label_columns}
     return replace(data, preprocessing={"features": features, **roles})
 
 
-def _read_parquet(path: Path, options: Options) -> pd.DataFrame:
+def _numbered(columns: list[np.ndarray]) -> np.ndarray:
+    """Number the distinct rows of these columns in order of first appearance."""
+    return pd.MultiIndex.from_arrays(columns).factorize()[0]
+
+
+def _may_hide_thousands(features: pd.DataFrame, separator: str, options: Options) -> bool:
+    """Tell whether 1.234 may mean over a thousand here, so that the text must be looked at."""
+    fractions = features.select_dtypes("floating").to_numpy()
+    if not fractions.size:
+        return False
+    if options.decimal == "," or any(dtype.kind not in "biuf" for dtype in features.dtypes):
+        return True
+    is_clear = ((fractions != 0) & (abs(fractions) < 1)) | (abs(fractions - fractions.round(3)) > 0)
+    return separator == ";" and not is_clear.any()
+
+
+def _read_parquet(path: Path, options: Options) -> tuple[pd.DataFrame, list[str]]:
+    """Return the table, and the names of the columns that were a DataFrame's index."""
     try:
         from pyarrow import parquet
     except ImportError:
@@ -58,11 +77,14 @@ def _read_parquet(path: Path, options: Options) -> pd.DataFrame:
     with parquet.ParquetFile(path) as file:
         options.check_memory(8 * file.metadata.num_rows * file.metadata.num_columns)
         frame = file.read().to_pandas(ignore_metadata=True)
+        index = (file.schema_arrow.pandas_metadata or {}).get("index_columns", [])
     frame.index += 1
-    return frame.drop(columns="__index_level_0__", errors="ignore")
+    return frame, index
 
 
-def _roles(header: list[str], options: Options) -> tuple[list[str], list[str], list[str]]:
+def _roles(
+    header: list[str], index: list[str], options: Options
+) -> tuple[list[str], list[str], list[str]]:
     """Return the columns with the set names, the labels and the features."""
     globs = [fold(glob) for glob in options.ignore]
     names = [n for n in header if n and not any(fnmatchcase(fold(n), glob) for glob in globs)]
@@ -74,16 +96,12 @@ def _roles(header: list[str], options: Options) -> tuple[list[str], list[str], l
     if not labels and "x" not in map(fold, names):  # beside an x, a y is a coordinate
         labels = find(rest, (), ["y"], "label_key")
     ids = find(rest, options.set_key, SET_NAMES, "set_key")
-    rest = [name for name in rest if name not in ids + labels]
-    if rest and not ids and not options.set_size:
+    rest = [name for name in rest if name not in ids + labels + index]
+    is_divided = rest or (labels and not options.unlabelled and not options.query)
+    if is_divided and not ids and not options.set_size:
         raise ValueError(
-            f"none of the columns {listing(rest)} is known to name the sets; give "
+            f"none of the columns {listing(rest + labels)} is known to name the sets; give "
             f"{flag('set_key')}, which may be the label column, or {flag('set_size')}"
-        )
-    if not features and (odd := [name for name in rest if _BOOKKEEPING.fullmatch(fold(name))]):
-        raise ValueError(
-            f"the column {listing(odd)} may not be a feature; leave it out with {flag('ignore')} "
-            f"or list the {flag('features')}"
         )
     if not (features or rest):
         raise ValueError("has no feature columns")

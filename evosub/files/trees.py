@@ -1,8 +1,8 @@
 """A folder, zip or tar as one list of files. Archives are read in place, never extracted."""
 
 import os
+import re
 import tarfile
-import unicodedata
 import zipfile
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
@@ -14,7 +14,7 @@ from typing import IO, Any
 
 from natsort import natsorted, ns
 
-from evosub.files.options import Options, flag
+from evosub.files.options import Options, composed, flag
 
 ARCHIVES = (".zip", ".tar", ".tgz", ".tbz2", ".txz", ".tar.gz", ".tar.bz2", ".tar.xz")
 MAX_FILES = 1_000_000
@@ -73,7 +73,13 @@ def _walk(folder: Path, options: Options, prefix: str = "") -> Iterator[tuple[st
     with os.scandir(folder) as entries:
         for entry in entries:
             path = folder / entry.name
-            if not entry.is_dir():
+            if entry.is_symlink() and not path.exists():
+                if not _is_left_out([entry.name], options):
+                    raise ValueError(
+                        f"{prefix}{entry.name} is a broken link; mend it or leave it out with "
+                        f"{flag('ignore')}"
+                    )
+            elif not entry.is_dir():
                 yield prefix + entry.name, 0, partial(path.open, "rb")
             elif not _is_left_out([entry.name], options):
                 if entry.is_symlink() and folder.resolve().is_relative_to(path.resolve()):
@@ -83,7 +89,7 @@ def _walk(folder: Path, options: Options, prefix: str = "") -> Iterator[tuple[st
 
 def _is_left_out(parts: Iterable[str], options: Options) -> bool:
     globs = [*_STRAYS, *(glob.lower() for glob in options.ignore)]
-    return any(fnmatch(part.lower(), glob) for part in parts for glob in globs)
+    return any(fnmatch(composed(part).lower(), glob) for part in parts for glob in globs)
 
 
 def _members(files: Iterable[tuple[str, int, Any]], options: Options) -> list[Member]:
@@ -94,8 +100,9 @@ def _members(files: Iterable[tuple[str, int, Any]], options: Options) -> list[Me
             raise ValueError(f"more than the limit of {MAX_FILES:,} files")
         if total > MAX_ARCHIVE_BYTES:
             raise ValueError(f"unpacks to more than the limit of {MAX_ARCHIVE_BYTES / 1e9:g} GB")
-        # macOS stores an accent apart from its letter; some Windows tools write backslashes.
-        name = unicodedata.normalize("NFC", name).replace("\\", "/")
+        name = composed(name).replace("\\", "/")  # Some Windows tools write backslashes.
+        # iCloud leaves a hidden stub in place of a file, which must not pass for a stray one.
+        name = re.sub(r"(^|/)\.([^/]+)\.icloud$", r"\1\2", name)
         parts = tuple(part for part in name.split("/") if part not in ("", ".", ".."))
         if parts and not _is_left_out(parts, options):
             members.append(Member(parts, position, opener))
