@@ -10,6 +10,7 @@ from joblib import parallel_config
 from sklearn import config_context
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.calibration import CalibratedClassifierCV
+from sklearn.ensemble import StackingClassifier
 from sklearn.model_selection import GridSearchCV, GroupKFold, KFold, StratifiedKFold
 from sklearn.pipeline import Pipeline, make_pipeline
 from sklearn.preprocessing import FunctionTransformer
@@ -147,6 +148,12 @@ def test_groups_reach_nested_estimators_and_their_splits(model, routing):
     with config_context(enable_metadata_routing=routing):
         result = compare({"a": model}, sets, n // 18, groups=n // 3, cv=3, n_repeats=1)
     assert result.runs.n_test.tolist() == [12] * 3
+
+
+def test_a_stack_runs_although_it_cannot_take_groups():
+    model = searched(StackingClassifier([("ga", GA)], cv=2), 2)
+    result = compare({"a": model}, X, y, groups=np.arange(60) % 3, n_repeats=1)
+    assert result.runs.score.min() > 0.5
 
 
 def test_copies_stay_together_or_are_named(fits):

@@ -102,7 +102,7 @@ HONEST = {
     "blank frames": lambda rng, k: np.r_[rng.normal(size=(1, 6)), np.zeros((9, 6))],
     "a long title": lambda rng, k: np.r_[SHARED, rng.normal(size=(5, 6))],
     "one-hot": lambda rng, k: np.eye(60)[rng.choice(40, 20, replace=False) + 10 * k],
-    "words": lambda rng, k: SHARED[rng.integers(0, 6, 40) + 6 * k],
+    "words": lambda rng, k: SHARED[rng.integers(0, 6, 900) + 6 * k],
     "bits": lambda rng, k: rng.integers(0, 2, (20, 5), np.uint8),
     "a large offset": lambda rng, k: 1e12 + rng.normal(size=(10, 6)),
     "huge values": lambda rng, k: 1e60 * rng.normal(size=(10, 6)),

@@ -6,6 +6,7 @@ from typing import Any, ClassVar
 
 import numpy as np
 from sklearn import config_context
+from sklearn.ensemble import StackingClassifier
 from sklearn.frozen import FrozenEstimator
 from sklearn.model_selection import BaseCrossValidator, StratifiedGroupKFold
 from sklearn.pipeline import Pipeline
@@ -42,6 +43,12 @@ def _ask_for_groups(value: Any, searched: bool = False) -> bool:
     if has_fit_parameter(value, "groups"):
         value.set_fit_request(groups=True)
         return True
+    if isinstance(value, StackingClassifier):
+        # It cannot split by group, and would pass the groups to a final estimator that takes none.
+        for part in value.get_params().values():
+            if hasattr(part, "set_fit_request") and has_fit_parameter(part, "groups"):
+                part.set_fit_request(groups=False)
+        return False
     if searched and isinstance(value, Pipeline):
         value.steps = [("groups-taker", _GroupsTaker()), *value.steps]
     router = get_routing_for_object(value)
