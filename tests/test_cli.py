@@ -160,3 +160,12 @@ def test_predict_groups_new_files_as_fit_did(tmp_path, capsys, monkeypatch):
     assert main(command.split()) == 0
     assert names("predict m flat") == ["a#1", "a#2", "b#1", "b#2"]
     assert names("predict m loose --set-size 0") == ["loose"]
+
+
+def test_fit_leaves_out_a_blank_set_and_says_so(data, tmp_path, capsys):
+    sets = [values[:6] * (i != 4) for i, values in enumerate(data.X)]
+    np.savez(tmp_path / "d.npz", X=sets, y=data.y)
+    assert main(["fit", str(tmp_path / "d.npz"), "--method=msm", f"--model={tmp_path / 'm'}"]) == 0
+    printed = capsys.readouterr()
+    assert "all zeros" in printed.err
+    assert "11 sets" in printed.out

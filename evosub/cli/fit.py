@@ -2,11 +2,16 @@
 
 import argparse
 import sys
+from dataclasses import replace
+from typing import TYPE_CHECKING
 
 import evosub
 from evosub.cli import common
 from evosub.files import options
 from evosub.files.output import as_table, printable
+
+if TYPE_CHECKING:
+    from evosub.files.data import SetData
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -27,7 +32,7 @@ def run(arguments: argparse.Namespace) -> None:
     settings = common.search_settings(arguments)
     common.check_output(arguments.model, arguments.data, settings.get("checkpoint"))
     model = common.build(arguments.method, settings)
-    data, extra = common.load_labelled(arguments), {}
+    data, extra = _without_blanks(common.load_labelled(arguments)), {}
     if "n_jobs" in model.get_params():
         model.set_params(
             random_state=arguments.random_state,
@@ -45,3 +50,17 @@ def run(arguments: argparse.Namespace) -> None:
         print(as_table([choice for choice in model.choices_ if choice["weight"]]))
     saved = printable(arguments.model)
     print(f"Fitted {len(data.sets)} sets of {len(model.classes_)} classes; saved {saved}")
+
+
+def _without_blanks(data: "SetData") -> "SetData":
+    """Leave out the sets that are all zeros, such as a video's black frames, and say so.
+
+    A class that has no other sets keeps them, so that the fit stops and names one.
+    """
+    assert data.labels is not None
+    filled = {label for label, values in zip(data.labels, data.sets) if values.any()}
+    kept = [i for i, one in enumerate(data.sets) if one.any() or data.labels[i] not in filled]
+    names = [data.names[i] for i in kept]
+    if blank := sorted(set(data.names) - set(names)):
+        common.note("Sets left out because they are all zeros", blank)
+    return replace(data, sets=[data.sets[i] for i in kept], labels=data.labels[kept], names=names)

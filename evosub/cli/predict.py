@@ -4,6 +4,7 @@ import argparse
 import sys
 from collections.abc import Iterator
 from pathlib import Path
+from unicodedata import normalize
 
 import evosub
 from evosub.cli import common
@@ -25,14 +26,17 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(arguments: argparse.Namespace) -> None:
     common.check_output(arguments.output, arguments.model, arguments.data)
     model = evosub.load_model(arguments.model)
-    data = evosub.load_sets(arguments.data, **(model.preprocessing_ | options.chosen(arguments)))
+    reading = {"query": True} | model.preprocessing_ | options.chosen(arguments)
+    data = evosub.load_sets(arguments.data, **reading)
     *steps, classifier = [step for _, step in getattr(model, "steps", [("", model)])]
     if isinstance(classifier, evosub.SubspaceClassifier):
         raise ValueError(f"{arguments.model} classifies single vectors, not sets")
     with common.naming_sets(arguments.data, data):
         scores = classifier.class_scores(model[:-1].transform(data.sets) if steps else data.sets)
     threshold = classifier.threshold if arguments.threshold is None else arguments.threshold
-    classes = classifier.classes_.tolist()
+    classes = [
+        normalize("NFC", c) if isinstance(c, str) else c for c in classifier.classes_.tolist()
+    ]
     rows = []
     for name, row in zip(data.names, scores):
         rejected = threshold is not None and bool(row.max() < threshold)

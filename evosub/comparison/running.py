@@ -76,7 +76,7 @@ def compare(
         raise ValueError(f"baseline {baseline!r} is not one of {list(estimators)}")
     if n_repeats is not None:
         check_scalar(n_repeats, "n_repeats", Integral, min_val=1)
-    sets = check_sets(X)
+    sets = check_sets(X, blank=True)
     classes, labels = check_labels(y, len(sets))
     groups = None if groups is None else np.asarray(groups)
     entropy = int(generator(random_state).integers(2**31))

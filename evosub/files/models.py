@@ -120,14 +120,9 @@ def _decode(node: Any) -> Any:
                 return cls(**state)
             if name == "GaussianFeatures":
                 state.setdefault("centre_", 0.0)
-            elif (
-                CLASSES[name] == "evosub"
-                and "n_features_in_" in state
-                and hasattr(cls, "_check_queries")
-            ) or name == "EachVector":
-                if "n_features_in_" in state:
-                    n = state.pop("n_features_in_")
-                    state["layout_"] = _class("Layout")(state.pop("shape_", (n,)))
+            elif "n_features_in_" in state and CLASSES[name] == "evosub" and "bases_" not in state:
+                n = state.pop("n_features_in_")
+                state["layout_"] = _class("Layout")(state.pop("shape_", (n,)))
             estimator = object.__new__(cls)
             vars(estimator).update(state)
             return estimator

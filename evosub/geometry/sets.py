@@ -24,18 +24,18 @@ class Layout(NamedTuple):
         return math.prod(self.shape)
 
 
-def check_sets(X: Iterable[Any], layout: Layout | None = None) -> list[Array]:
+def check_sets(X: Iterable[Any], layout: Layout | None = None, blank: bool = False) -> list[Array]:
     """Return the sets as arrays, without copying, or raise an error that names the bad one."""
-    return checked_with_layout(X, layout)[0]
+    return checked_with_layout(X, layout, blank)[0]
 
 
 def checked_with_layout(
-    X: Iterable[Any], layout: Layout | None = None
+    X: Iterable[Any], layout: Layout | None = None, blank: bool = False
 ) -> tuple[list[Array], Layout]:
     """The sets as arrays, all in one layout: a model's if it is given, or else their own.
 
     Named columns are put in the layout's order. A flat vector passes for an image of as many
-    pixels, but an image of another shape does not.
+    pixels, but an image of another shape does not. A set of zeros passes only with `blank`.
     """
     if issparse(X) or isinstance(X, str) or not isinstance(X, Iterable):
         raise ValueError(f"X must be a sequence of sets, not {type(X).__name__}")
@@ -44,7 +44,7 @@ def checked_with_layout(
     sets = []
     for i, values in enumerate(X):
         names = _column_names(values)
-        array = _check_set(values, f"set {i}")
+        array = _check_set(values, f"set {i}", blank)
         columns, shape = columns or names, shape or array.shape[1:]
         if names and columns and names != columns:
             array = array[:, _column_order(names, columns, f"set {i}", source)]
@@ -109,7 +109,7 @@ def flatten(sets: Iterable[Array]) -> list[Array]:
     return [values.reshape(len(values), -1) for values in sets]
 
 
-def _check_set(values: Any, name: str) -> Array:
+def _check_set(values: Any, name: str, blank: bool) -> Array:
     try:
         array = np.asarray(values)
         if array.dtype.kind not in "biufc":
@@ -131,8 +131,8 @@ def _check_set(values: Any, name: str) -> Array:
         peak = max(peak, -float(array.min()))
     if not np.isfinite(peak):
         raise ValueError(f"{name} contains NaN or infinity")
-    if peak == 0:
+    if peak == 0 and not blank:
         raise ValueError(f"{name} is all zeros, so it spans no subspace")
-    if not 1 / LARGEST < peak < LARGEST:
+    if peak and not 1 / LARGEST < peak < LARGEST:
         raise ValueError(f"{name} has values of size {peak:.0e}; rescale it")
     return array
