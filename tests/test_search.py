@@ -9,7 +9,7 @@ from deap import algorithms, base, tools
 from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose
-from sklearn.metrics import f1_score, log_loss, make_scorer, zero_one_loss
+from sklearn.metrics import accuracy_score, f1_score, log_loss, make_scorer, zero_one_loss
 from sklearn.model_selection import GroupKFold
 
 from evosub import EvaluationBudget, Evaluator, Gene, Plateau, TimeBudget
@@ -145,7 +145,8 @@ def test_a_deap_loop_of_ones_own(evaluator):
     [
         ("f1_macro", lambda o: f1_score(o.y_true, o.y_pred, average="macro")),
         ("f1", lambda o: f1_score(o.y_true, o.y_pred, average="macro")),
-        (make_scorer(f1_score, average="micro"), lambda o: np.mean(o.y_true == o.y_pred)),
+        (partial(f1_score, average="micro"), lambda o: np.mean(o.y_true == o.y_pred)),
+        (make_scorer(accuracy_score), lambda o: np.mean(o.y_true == o.y_pred)),
         (zero_one_loss, lambda o: np.mean(o.y_true == o.y_pred) - 1),
     ],
 )

@@ -85,15 +85,19 @@ def as_fitness(metric: Any) -> Callable[[Outcome], float]:
 
     As scikit-learn names them, metrics that end in _loss, _error or _deviance are minimised.
     """
-    first, second, *_ = inspect.signature(metric).parameters
+    first, second, *_ = parameters = inspect.signature(metric).parameters
     if first != "estimator":
         name = getattr(getattr(metric, "func", metric), "__name__", "")
         # Before scikit-learn 1.9, log_loss called its probabilities y_pred.
         soft = second.startswith(("y_score", "y_prob", "pred_decision")) or "log_loss" in name
+        # A scorer of scikit-learn 1.6 looks for the label 1 even where it averages over classes.
+        averaged = "pos_label" in parameters and "average" in parameters
+        averaged = averaged and parameters["average"].default != "binary"
         metric = make_scorer(
             metric,
             greater_is_better=not name.endswith(("_loss", "_error", "_deviance")),
             response_method="predict_proba" if soft else "predict",
+            **({"pos_label": None} if averaged and parameters["pos_label"].default == 1 else {}),
         )
     return partial(_score, metric)
 
