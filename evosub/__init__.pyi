@@ -2,7 +2,6 @@ from . import plots as plots
 from .comparison.result import Comparison as Comparison
 from .comparison.running import compare as compare
 from .comparison.statistics import paired_differences as paired_differences
-from .digits import load_digit_sets as load_digit_sets
 from .estimators.auto import AutoSubspaceClassifier as AutoSubspaceClassifier
 from .estimators.discriminant import (
     DiscriminantSubspaceClassifier as DiscriminantSubspaceClassifier,
@@ -15,6 +14,7 @@ from .estimators.features import Gradients as Gradients
 from .estimators.mutual import MutualSubspaceClassifier as MutualSubspaceClassifier
 from .estimators.vectors import SubspaceClassifier as SubspaceClassifier
 from .files.data import SetData as SetData
+from .files.digits import load_digit_sets as load_digit_sets
 from .files.loading import load_sets as load_sets
 from .files.models import load_model as load_model
 from .files.models import save_model as save_model
@@ -23,13 +23,20 @@ from .geometry.angles import similarity_matrix as similarity_matrix
 from .geometry.spaces import Space as Space
 from .geometry.subspaces import principal_axes as principal_axes
 from .geometry.training import Training as Training
+from .model.matches import Matches as Matches
+from .model.model import Member as Member
+from .model.model import Model as Model
+from .model.traits import Choice as Choice
+from .model.traits import Range as Range
 from .search.evaluator import Evaluator as Evaluator
 from .search.individual import Gene as Gene
 from .search.individual import Individual as Individual
 from .search.individual import Pool as Pool
+from .search.interfaces import Context as Context
 from .search.loop import Search as Search
 from .search.outcome import Outcome as Outcome
 from .search.parts import Part as Part
+from .search.parts import seeded_globals as seeded_globals
 from .search.stopping import EvaluationBudget as EvaluationBudget
 from .search.stopping import Plateau as Plateau
 from .search.stopping import TimeBudget as TimeBudget

@@ -127,7 +127,9 @@ def directions(space: Any, shape: Sequence[int], n: int = 10, *, ax: Axes | None
         genes = [gene for gene in space if gene.direction >= 0 or gene.vector]
         columns = [space.pool.space(gene).directions[:, 0] for gene in genes]
     else:
-        columns = list((space.gallery_.directions if hasattr(space, "gallery_") else space).T)
+        columns = list(
+            (space.model_.members[0].gallery.directions if hasattr(space, "model_") else space).T
+        )
     if not columns:
         raise ValueError("the space has no directions to draw")
     if columns[0].size != np.prod(shape) or len(shape) not in (2, 3):

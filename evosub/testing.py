@@ -17,7 +17,7 @@ from evosub.search.evaluator import Evaluator
 from evosub.search.individual import Individual
 from evosub.search.outcome import Outcome
 from evosub.search.parts import Part, as_individual
-from evosub.search.recipes import Recipe
+from evosub.search.scoring import key_of
 
 
 def check_seed(seed: Any) -> None:
@@ -99,7 +99,7 @@ def _check_operator(part: Part, apply: Callable[..., Any], least: int) -> None:
         children = [as_individual(child, parents[0]) for child in made]
         _require(len(children) >= least, part, f"return {least} individuals")
         _require(all(children), part, "leave each individual at least one gene")
-        return [Recipe.of(child).key for child in children]
+        return [key_of(child, exact=False) for child in children]
 
     for random_state in range(8):
         _require(run(random_state) == run(random_state), part, "draw only from its `rng`")

@@ -12,7 +12,7 @@ from evosub import (
     compare,
     load_digit_sets,
 )
-from evosub.storage import read_archive
+from evosub.model.archive import read_archive
 from evosub_plugins import Drop, Fisher
 
 STORED = Path(__file__).with_name("stored")

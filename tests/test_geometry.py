@@ -103,5 +103,6 @@ def test_float32_holds_on_a_whitened_tail():
 
 def test_tiles_change_nothing(data, monkeypatch):
     whole = similarity_matrix(data.test, data.X)
-    monkeypatch.setattr(similarity, "TILE", 15)
+    monkeypatch.setattr(similarity, "LEAST_ROWS", 15)
+    monkeypatch.setattr(similarity, "BLOCK", 15)
     assert_allclose(similarity_matrix(data.test, data.X), whole, atol=1e-12)

@@ -12,8 +12,8 @@ from sklearn.preprocessing import FunctionTransformer
 from test_estimators import MODELS
 
 from evosub import EachVector, MutualSubspaceClassifier, SubspaceClassifier, load_model, save_model
+from evosub.model.archive import write_archive
 from evosub.search import parts
-from evosub.storage import write_archive
 
 STORED = Path(__file__).with_name("stored")
 

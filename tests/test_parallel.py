@@ -11,8 +11,8 @@ from numpy.testing import assert_array_equal
 from threadpoolctl import threadpool_info
 
 import evosub
-from evosub import parallel
 from evosub.cli import main
+from evosub.search import parallel
 
 
 @pytest.fixture
@@ -47,7 +47,7 @@ def test_the_result_is_the_same_on_every_backend(data, backend, monkeypatch):
 def test_kernels_compile_where_numba_can_write_no_cache():
     script = (
         "from numba.core.caching import CacheImpl; CacheImpl._locator_classes = []\n"
-        "import numpy as np; from evosub.geometry.kernels import bisect\n"
+        "import numpy as np; from evosub.geometry.loops import bisect\n"
         "print(bisect(np.full((1, 1, 1, 64), 0.25), 1, 4)[0, 0, 0])"
     )
     assert subprocess.check_output([sys.executable, "-c", script], text=True) == "0.25\n"

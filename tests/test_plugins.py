@@ -11,7 +11,7 @@ import numpy as np
 import pytest
 
 from evosub.cli import main
-from evosub.search.registry import plugins
+from evosub.model.registry import plugins
 
 EXAMPLE = Path(__file__).parents[1] / "examples/evosub-worst-class"
 

@@ -4,7 +4,7 @@ from PIL import Image
 
 from evosub import EvolvedSubspaceClassifier, SetData
 from evosub.cli import main
-from evosub.reproduce import PEEKING, PROTOCOLS, PUBLISHED, Experiment
+from evosub.comparison.reproduce import PEEKING, PROTOCOLS, PUBLISHED, Experiment
 
 
 def objects(labels, n_views):

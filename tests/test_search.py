@@ -13,7 +13,7 @@ from sklearn.metrics import accuracy_score, f1_score, log_loss, make_scorer, zer
 from sklearn.model_selection import GroupKFold
 
 from evosub import EvaluationBudget, Evaluator, Gene, Plateau, TimeBudget
-from evosub.search import folds
+from evosub.search import plan
 from evosub_plugins import GDS, OMSM
 
 
@@ -212,14 +212,14 @@ def test_users_own_validation(data, small):
     sizes = []
     model = small(fitness=lambda outcome: sizes.append(len(outcome.targets)) or 0, n_generations=0)
     model.fit(data.X, data.y, X_val=data.test, y_val=data.y_test)
-    assert (sizes[-1], len(model.gallery_.bases)) == (30, 12)
+    assert (sizes[-1], len(model.model_.labels)) == (30, 12)
     model.set_params(cv=GroupKFold(2)).fit(data.X, data.y, groups=np.arange(12) // 6)
     assert sizes[-1] == 12
 
 
 def test_large_problems_are_sampled(data, small, monkeypatch):
     for name, limit in ("MAX_CLASSES", 2), ("MAX_REFERENCES", 3), ("MAX_QUERIES", 4):
-        monkeypatch.setattr(folds, name, limit)
+        monkeypatch.setattr(plan, name, limit)
     shapes = []
     model = small(fitness=lambda outcome: shapes.append(outcome.scores.shape) or outcome.separation)
     assert model.fit(data.X, data.y).class_scores(data.test).shape == (30, 3)

@@ -79,7 +79,7 @@ def test_map_calls_the_function_that_it_is_given(data):
     evaluator = Evaluator(data.X, data.y)
     one = evaluator.pool.individual(evaluator.pool.genes("gds"))
     assert evaluator.map(tools.DeltaPenalty(lambda _: False, -99)(evaluator), [one]) == [(-99,)]
-    with pytest.raises(ValueError, match=r"rule.*'Nearest'"):
+    with pytest.raises(ValueError, match=r"rules 'Nearest'"):
         evaluator.outcomes([one], "Nearest")
 
 

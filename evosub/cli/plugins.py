@@ -3,7 +3,7 @@
 import argparse
 
 from evosub.files.output import as_table
-from evosub.search.registry import KINDS, plugins, provider
+from evosub.model.registry import KINDS, plugins, provider
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

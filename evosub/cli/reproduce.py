@@ -40,7 +40,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(arguments: argparse.Namespace) -> None:
     from evosub.comparison.report import write_report
-    from evosub.reproduce import PROTOCOLS, Experiment
+    from evosub.comparison.reproduce import PROTOCOLS, Experiment
 
     sources = [text.partition("=")[::2] for text in arguments.data]
     for name, path in sources:

@@ -8,12 +8,12 @@ from typing import Any
 
 import numpy as np
 
-from evosub.atomic import PathLike
 from evosub.comparison.result import Run
 from evosub.comparison.study import Job, Study, prepared
 from evosub.comparison.user_code import user_state
-from evosub.fingerprints import check_same, describe, digest
-from evosub.storage import read_archive, up_to_date, write_archive
+from evosub.model.archive import read_archive, up_to_date, write_archive
+from evosub.model.atomic import PathLike
+from evosub.search.fingerprints import check_same, describe, digest
 
 VERSION = 1
 

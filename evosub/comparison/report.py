@@ -10,7 +10,7 @@ import jinja2
 from matplotlib.figure import Figure
 
 from evosub import plots
-from evosub.atomic import PathLike, replacing
+from evosub.model.atomic import PathLike, replacing
 
 if TYPE_CHECKING:
     from evosub.comparison.result import Comparison

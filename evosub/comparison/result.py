@@ -8,10 +8,10 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from evosub.atomic import PathLike
 from evosub.comparison.statistics import coverage, paired_differences
 from evosub.files.output import as_table, printable, write
 from evosub.geometry.sets import Array
+from evosub.model.atomic import PathLike
 
 TABLES = ("runs", "summary", "differences")
 

@@ -12,15 +12,16 @@ from sklearn.metrics import get_scorer
 from sklearn.utils import check_scalar
 from tqdm.auto import tqdm
 
-from evosub.atomic import PathLike
 from evosub.comparison.checkpoint import keeping
 from evosub.comparison.result import Comparison, Run
 from evosub.comparison.splitting import Material, plan
 from evosub.comparison.study import Job, Study
 from evosub.estimators.evolved import generator
-from evosub.geometry.sets import Array, check_labels, check_sets
-from evosub.parallel import Workers
+from evosub.geometry.sets import Array, check_sets
+from evosub.model.atomic import PathLike
 from evosub.search.copies import find_copies
+from evosub.search.labels import check_labels
+from evosub.search.parallel import Workers
 from evosub.search.parts import name_of
 
 # Processes take seconds to start. They are called in once this many seconds have been spent, if

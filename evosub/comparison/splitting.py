@@ -6,9 +6,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from evosub.fingerprints import digest
 from evosub.geometry.sets import Array
 from evosub.search import folds
+from evosub.search.fingerprints import digest
 from evosub.search.folds import Piece, Split
 
 

@@ -14,9 +14,9 @@ from evosub.comparison.result import Run
 from evosub.comparison.routing import fit_with_groups
 from evosub.comparison.splitting import Trial
 from evosub.geometry.sets import Array
-from evosub.parallel import one_blas_thread
 from evosub.search.copies import joined
 from evosub.search.folds import Piece, vectors
+from evosub.search.parallel import one_blas_thread
 from evosub.search.parts import name_of
 
 Job = tuple[str, int]  # a method and the position of a trial

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from sklearn.frozen import FrozenEstimator
 
-from evosub.fingerprints import describe, digest
+from evosub.search.fingerprints import describe, digest
 
 LIBRARIES = {"builtins", "deap", "evosub", "evosub_plugins", "numpy", "pathlib", "scipy", "sklearn"}
 MAX_DEPTH = 30  # user code may lead deep into other libraries

@@ -1,36 +1,25 @@
-"""One call for the best classifier: a blend of feature maps and decision rules."""
+"""One call for the best classifier: a preset of the search, with calibrated probabilities."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
 from typing import Any, ClassVar, Self
 
-import numpy as np
-from scipy.optimize import minimize_scalar
-from scipy.special import log_softmax, softmax
-from sklearn.base import clone
-from tqdm.auto import tqdm
-
 from evosub.estimators.base import SetClassifier
-from evosub.estimators.evolved import EvolvedSubspaceClassifier, generator
+from evosub.estimators.evolved import EvolvedSubspaceClassifier
 from evosub.estimators.features import HOG, EachVector, GaussianFeatures, Gradients, image_shape
-from evosub.geometry.gallery import Gallery
-from evosub.geometry.sets import Array, check_labels, checked_with_layout
-from evosub.parallel import one_blas_thread
-from evosub.search.judge import RULES
-from evosub.search.outcome import Outcome, separation
+from evosub.geometry.sets import Array, checked_with_layout
+from evosub.search.arguments import named
+from evosub.search.committee import sharpness
+from evosub.search.fingerprints import describe
 
-SHARPNESS = 8  # a candidate 10% behind the best one gets 45% of its weight
-LEAST_WEIGHT = 0.03
-MAX_DISCRIMINANT_SETS = 2000
-
-
-@dataclass(eq=False)
-class Member:
-    """One feature map with one rule. `gain` turns its scores into its share of the logits."""
-
-    features: str
-    gallery: Gallery
-    gain: float
+PRESET: dict[str, Any] = {
+    "weighted": True,
+    "seeds": ("ridge-vectors", "ridge-within"),
+    "n_components": 12,
+    "population_size": 40,
+    "n_generations": 5,
+    "committee": 12,
+}
 
 
 class AutoSubspaceClassifier(SetClassifier):
@@ -65,7 +54,9 @@ class AutoSubspaceClassifier(SetClassifier):
         self,
         *,
         features: Mapping[str, Any] | None = None,
-        rules: Sequence[str] = RULES,
+        rules: Sequence[str] = ("nearest", "discriminant"),
+        strategy: Any = None,
+        max_evaluations: int | None = None,
         search: EvolvedSubspaceClassifier | None = None,
         threshold: float | None = None,
         reject_label: Any = None,
@@ -75,6 +66,8 @@ class AutoSubspaceClassifier(SetClassifier):
     ) -> None:
         self.features = features
         self.rules = rules
+        self.strategy = strategy
+        self.max_evaluations = max_evaluations
         self.search = search
         self.threshold = threshold
         self.reject_label = reject_label
@@ -82,69 +75,58 @@ class AutoSubspaceClassifier(SetClassifier):
         self.n_jobs = n_jobs
         self.verbose = verbose
 
-    @one_blas_thread()
     def fit(self, X: Iterable[Array], y: Any, *, groups: Any = None) -> Self:
         """Search, choose and calibrate on X alone. Each of `groups` stays on one side of a fold."""
-        template = EvolvedSubspaceClassifier() if self.search is None else self.search
-        rng = generator(template.random_state if self.random_state is None else self.random_state)
         sets, layout = checked_with_layout(X)
-        classes, labels = check_labels(y, len(sets))
-        rules = [self.rules] if isinstance(self.rules, str) else list(self.rules)
-        if not rules or not set(rules) <= set(RULES):
-            raise ValueError(f"rules must be among {', '.join(RULES)}; got {self.rules!r}")
-        if len(sets) > MAX_DISCRIMINANT_SETS and "nearest" in rules:
-            rules = ["nearest"]
-        features = _default_features(sets[0].shape[1:]) if self.features is None else self.features
-        if not isinstance(features, Mapping) or not features:
-            raise ValueError(f"features must be a dict of names to transformers; got {features!r}")
-        maps, candidates, n_evaluations = {}, [], 0
-        for i, name in enumerate(tqdm(features, unit="map", leave=False, disable=not self.verbose)):
-            if (part := features[name]) is not None:
-                part = part if isinstance(part, EachVector) else EachVector(part)
-                maps[name] = clone(part).fit(sets)
-            search = clone(template).set_params(
-                random_state=int(rng.integers(2**31)),
-                checkpoint=template.checkpoint and f"{template.checkpoint}.{i}",
-                n_jobs=template.n_jobs if self.n_jobs is None else self.n_jobs,
-                verbose=self.verbose,
-            )
-            mapped = maps[name].transform(sets) if name in maps else sets
-            found = _candidates(search, mapped, classes[labels], groups, rules)
-            candidates += [(name, *candidate) for candidate in found]
-            n_evaluations += search.n_evaluations_
-        names, used_rules, galleries, outcomes = zip(*candidates)
-        weights = _weights(outcomes)
-        gains = weights / [outcome.spread for outcome in outcomes]
-        blend = np.tensordot(gains, [outcome.scores for outcome in outcomes], 1)
-        gains *= _inverse_temperature(replace(outcomes[0], scores=blend))
-        self.members_ = [
-            Member(name, gallery.with_discriminant() if rule == "discriminant" else gallery, gain)
-            for name, rule, gallery, gain in zip(names, used_rules, galleries, gains)
-            if gain
-        ]
-        self.maps_ = {one.features: maps.get(one.features) for one in self.members_}
-        self.choices_ = [
-            {"features": names[i], "rule": used_rules[i], "weight": float(weights[i])}
-            for i in np.argsort(-weights, kind="stable")
-        ]
-        self.n_evaluations_ = n_evaluations
-        self.classes_, self.layout_ = classes, layout
+        search = EvolvedSubspaceClassifier(**self._settings(layout.shape)).fit(
+            sets, y, groups=groups
+        )
+        self.model_ = replace(search.model_, layout=layout, sharpness=sharpness(search.held_out_))
+        self.choices_ = _choices(search)
+        self.history_, self.n_evaluations_ = search.history_, search.n_evaluations_
+        self.stop_reason_, self.search_ = search.stop_reason_, search
         return self
-
-    def class_scores(self, X: Iterable[Array]) -> Array:
-        """The same as `predict_proba`."""
-        return self.predict_proba(X)
 
     def predict_proba(self, X: Iterable[Array]) -> Array:
         """Probabilities, (n_sets, n_classes), calibrated on the held-out sets of the folds."""
-        sets = self._check_queries(X)
-        logits = np.zeros((len(sets), len(self.classes_)))
-        for name, transformer in self.maps_.items():
-            mapped = sets if transformer is None else transformer.transform(sets)
-            for member in self.members_:
-                if member.features == name:
-                    logits += member.gain * member.gallery.scores(mapped)
-        return softmax(logits, axis=1)
+        return self.class_scores(X)
+
+    def _settings(self, shape: tuple[int, ...]) -> dict[str, Any]:
+        """The preset, overridden by what `search` changes and then by this estimator's settings."""
+        defaults = EvolvedSubspaceClassifier().get_params(deep=False)
+        given = defaults if self.search is None else self.search.get_params(deep=False)
+        changed = {k: v for k, v in given.items() if describe(v) != describe(defaults[k])}
+        names = [
+            "features",
+            "rules",
+            "strategy",
+            "max_evaluations",
+            "random_state",
+            "n_jobs",
+            "verbose",
+        ]
+        own = {name: getattr(self, name) for name in names if getattr(self, name) is not None}
+        settings = PRESET | {"features": _default_features(shape)} | changed | own
+        if isinstance(settings["features"], Mapping):
+            settings["features"] = {k: _as_map(part) for k, part in settings["features"].items()}
+        return settings
+
+
+def _as_map(part: Any) -> Any:
+    """A scikit-learn transformer works on vectors, so it is wrapped to work on sets."""
+    wrap = hasattr(part, "get_params") and not isinstance(part, EachVector)
+    return EachVector(part) if wrap else part
+
+
+def _choices(search: EvolvedSubspaceClassifier) -> list[dict[str, Any]]:
+    rules = list(named("rules", search.rules))
+    shares = {(name, rule): 0.0 for name in search.features for rule in rules}
+    for one, vote in zip(search.committee_, search.votes_):
+        shares[one.pool.features, one.traits.get("rule", rules[0])] += vote / sum(search.votes_)
+    rows = [
+        {"features": name, "rule": rule, "weight": share} for (name, rule), share in shares.items()
+    ]
+    return sorted(rows, key=lambda row: -row["weight"])
 
 
 def _default_features(shape: tuple[int, ...]) -> dict[str, Any]:
@@ -158,41 +140,3 @@ def _default_features(shape: tuple[int, ...]) -> dict[str, Any]:
             "hog": HOG(),
         }
     return features
-
-
-def _candidates(
-    estimator: EvolvedSubspaceClassifier, sets: list[Array], y: Array, groups: Any, rules: list[str]
-) -> Iterator[tuple[str, Gallery, Outcome]]:
-    """Run one search. Each rule then gets the champions that suit it, and their joint outcome."""
-    with estimator._fitted(sets, y, groups=groups) as search:
-        champions, size = search.ranking, len(estimator.committee_)
-        for rule in rules:
-            outcomes = search.evaluator.outcomes(champions, rule)
-            best = np.argsort([-one.separation for one in outcomes], kind="stable")[:size]
-            members = [champions[i] for i in best]
-            gallery = search.evaluator.gallery(members)
-            recipes = [*map(search.evaluator.recipe, members)]
-            yield rule, gallery, search.evaluator.judge.joint_outcome(recipes, gallery.shares, rule)
-
-
-def _weights(outcomes: Sequence[Outcome]) -> Array:
-    """By the separation of the harder half of the sets: easy ones decide no candidate's errors."""
-    n_hard = max(10, len(outcomes[0].targets) // 2)
-    separations = np.array([separation(np.sort(one.margins)[:n_hard]) for one in outcomes])
-    weights = softmax(SHARPNESS * separations / max(1, separations.max()))
-    weights[weights < min(LEAST_WEIGHT, weights.max())] = 0
-    return weights / weights.sum()
-
-
-def _inverse_temperature(outcome: Outcome) -> float:
-    """The factor on the scores that fits the held-out labels best.
-
-    As in Platt scaling, the targets stop short of certainty, which few sets cannot justify.
-    """
-    n, n_classes = outcome.scores.shape
-    targets = np.where(outcome.one_hot, n + 1, 1 / (n_classes - 1)) / (n + 2)
-
-    def loss(exponent: float) -> float:
-        return -float((targets * log_softmax(np.exp(exponent) * outcome.scores, axis=1)).sum())
-
-    return float(np.exp(minimize_scalar(loss, bounds=(-5, 5), method="bounded").x))

@@ -9,12 +9,16 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils import Tags, check_scalar
 from sklearn.utils.validation import check_is_fitted
 
-from evosub.geometry.gallery import Gallery
-from evosub.geometry.sets import Array, Layout, check_sets
+from evosub.geometry.sets import Array
+from evosub.model.model import Model
+from evosub.model.registry import KINDS
 from evosub.search.parts import resolve
-from evosub.search.registry import KINDS
 
-PART_KINDS = {kind: kind for kind in KINDS} | {"initializer": "initializers", "space": "seeds"}
+PART_KINDS = {kind: kind for kind in KINDS} | {
+    "initializer": "initializers",
+    "space": "seeds",
+    "strategy": "strategies",
+}
 
 
 class ScoringClassifier(ClassifierMixin, BaseEstimator):
@@ -53,13 +57,27 @@ class ScoringClassifier(ClassifierMixin, BaseEstimator):
 
 
 class SetClassifier(ScoringClassifier):
-    """A classifier whose samples are sets."""
+    """A classifier whose samples are sets. Once fitted, it wraps a `Model`."""
 
-    layout_: Layout
+    model_: Model
+
+    @property
+    def classes_(self) -> Array:  # type: ignore[override]
+        return self.model_.classes
 
     @property
     def n_features_in_(self) -> int:
-        return self.layout_.n_features
+        return self.model_.layout.n_features
+
+    def class_scores(self, X: Iterable[Array]) -> Array:
+        """(n_sets, n_classes); under the nearest-subspace rule, the similarity to that subspace."""
+        check_is_fitted(self)
+        return self.model_.scores(X)
+
+    def similarity_matrix(self, X: Iterable[Array]) -> Array:
+        """Similarity to every training set, (n_sets, n_training_sets)."""
+        check_is_fitted(self)
+        return self.model_.similarity(X)
 
     def set_params(self, **params: Any) -> Self:
         """As in scikit-learn; ``mutation__rate`` also reaches a part that was given by name."""
@@ -68,27 +86,7 @@ class SetClassifier(ScoringClassifier):
                 params[name] = resolve(PART_KINDS[name], part)
         return super().set_params(**params)
 
-    def _check_queries(self, X: Iterable[Array]) -> list[Array]:
-        check_is_fitted(self)
-        return check_sets(X, self.layout_)
-
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.input_tags.two_d_array, tags.input_tags.three_d_array = False, True
         return tags
-
-
-class GalleryClassifier(SetClassifier):
-    """Compares sets with a gallery of training subspaces."""
-
-    gallery_: Gallery
-
-    def class_scores(self, X: Iterable[Array]) -> Array:
-        """(n_sets, n_classes); under the nearest-subspace rule, the similarity to that subspace."""
-        sets = self._check_queries(X)
-        return self.gallery_.scores(sets)
-
-    def similarity_matrix(self, X: Iterable[Array]) -> Array:
-        """Similarity to every training set, (n_sets, n_training_sets)."""
-        sets = self._check_queries(X)
-        return np.vstack([self.gallery_.similarity(block) for block in self.gallery_.locate(sets)])

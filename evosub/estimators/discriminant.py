@@ -1,6 +1,7 @@
 """The discriminant rule as a classifier of its own."""
 
 from collections.abc import Iterable
+from dataclasses import replace
 from numbers import Real
 from typing import Any, ClassVar, Self
 
@@ -8,13 +9,13 @@ from sklearn.base import clone
 from sklearn.utils import check_scalar
 from sklearn.utils.validation import has_fit_parameter
 
-from evosub.estimators.base import GalleryClassifier
+from evosub.estimators.base import SetClassifier
 from evosub.estimators.mutual import MutualSubspaceClassifier
-from evosub.geometry.gallery import ALPHA
 from evosub.geometry.sets import Array
+from evosub.search.parts import resolve
 
 
-class DiscriminantSubspaceClassifier(GalleryClassifier):
+class DiscriminantSubspaceClassifier(SetClassifier):
     """Kernel ridge regression on the projection kernel, in place of the nearest subspace.
 
     The kernel of two subspaces with bases U and V is |UᵀV|² / √(dim U · dim V). The rule pays most
@@ -37,7 +38,7 @@ class DiscriminantSubspaceClassifier(GalleryClassifier):
         self,
         estimator: Any = None,
         *,
-        alpha: float = ALPHA,
+        alpha: float = 0.05,
         threshold: float | None = None,
         reject_label: Any = None,
     ) -> None:
@@ -50,11 +51,11 @@ class DiscriminantSubspaceClassifier(GalleryClassifier):
         """Fit a copy of `estimator`, which gets `params`, and then the discriminant."""
         check_scalar(self.alpha, "alpha", Real, min_val=0, include_boundaries="neither")
         base = MutualSubspaceClassifier() if self.estimator is None else clone(self.estimator)
-        if not isinstance(base, GalleryClassifier):
+        if not isinstance(base, SetClassifier):
             raise ValueError(f"estimator must be a mutual or an evolved classifier; got {base!r}")
         if has_fit_parameter(base, "groups"):
             params["groups"] = groups
         base.fit(X, y, **params)
-        self.gallery_ = base.gallery_.with_discriminant(self.alpha)
-        self.classes_, self.layout_ = base.classes_, base.layout_
+        rule = replace(resolve("rules", "discriminant"), alpha=self.alpha)
+        self.model_ = base.model_.with_rule(rule)
         return self

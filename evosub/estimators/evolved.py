@@ -1,23 +1,31 @@
 """The classifier whose discriminative space is evolved."""
 
-from collections.abc import Iterable, Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from collections.abc import Iterable, Sequence
+from contextlib import ExitStack
+from copy import copy, deepcopy
+from functools import partial
 from numbers import Integral, Real
 from typing import Any, ClassVar, Self
 
 import numpy as np
 from sklearn.utils import check_scalar
+from sklearn.utils.validation import check_is_fitted
 from tqdm.auto import tqdm
 
-from evosub.atomic import PathLike
-from evosub.estimators.base import GalleryClassifier
-from evosub.fingerprints import describe, digest
+from evosub.estimators.base import SetClassifier
 from evosub.geometry.sets import Array, checked_with_layout
-from evosub.parallel import one_blas_thread
-from evosub.search.checkpoint import checkpointing
-from evosub.search.evaluator import Evaluator, check_validation_sets
+from evosub.model.atomic import PathLike
+from evosub.search import committee
+from evosub.search.arguments import check_validation_sets
+from evosub.search.breeding import Operators
+from evosub.search.checkpoint import Checkpoint
+from evosub.search.evaluator import Evaluator
+from evosub.search.fingerprints import describe, digest
+from evosub.search.history import operator_success
+from evosub.search.individual import Individual
 from evosub.search.loop import Callback, Search
-from evosub.search.parts import Part
+from evosub.search.parallel import one_blas_thread
+from evosub.search.parts import Part, resolve
 
 MAX_POPULATION = 100_000
 PAPER: dict[str, Any] = {
@@ -38,7 +46,9 @@ PAPER: dict[str, Any] = {
 # These do not steer the search, so they may change when it resumes.
 FREE = {
     "n_generations",
+    "max_evaluations",
     "committee",
+    "pick",
     "threshold",
     "reject_label",
     "callbacks",
@@ -48,23 +58,38 @@ FREE = {
 }
 
 
-class EvolvedSubspaceClassifier(GalleryClassifier):
+class EvolvedSubspaceClassifier(SetClassifier):
     """The nearest-subspace rule in discriminative spaces that a genetic algorithm finds.
 
     Parameters
     ----------
+    strategy : name or object
+        How to search: "ga", "nsga2", "cma-es", "de", "pso", "random", or your own.
     seeds : sequence or dict of seeds
         The spaces that individuals take their directions from.
     fitness, initializer, selection, crossover, mutation
         Each, like a seed, is a registered name, an object or a function. The last two may be None.
+        A sequence of fitness functions gives several objectives. The initializer may also be a
+        list of individuals, such as another fit's `population_`.
     population_size, n_generations : int
         The first population is generation 0.
+    max_evaluations : int or None
+        Score exactly this many distinct candidates, in however many generations that takes.
     survival_rate : float
         The share of a population that is selected, to breed and to live on.
     crossover_rate : float
         The chance that two parents are crossed, and not just copied, before mutation.
     committee : int
         The most individuals that vote: the champions of the better half of the niches.
+    pick : function or None
+        Given `front_`, it returns the one individual that predicts, in place of the committee.
+    features : dict of name to feature map, or None
+        The feature maps that individuals choose from. None means the features as given.
+    rules : sequence of rules, or None
+        The rules that individuals choose from. None means the nearest subspace.
+    weighted : bool
+        Compare weighted subspaces, whose softness evolves, and choose members that complement
+        each other for the committee.
     n_components : "search", sequence of int, int, float or None
         The subspace dimensions that individuals choose from, or one for all of them.
     n_query_components, n_angles, similarity, threshold, reject_label
@@ -76,6 +101,8 @@ class EvolvedSubspaceClassifier(GalleryClassifier):
         Each is given the `Search` after each generation. A true result stops it.
     checkpoint : path or None
         Where the search is saved as it goes, and resumed from if the file exists.
+    warm_start : bool
+        Start from `population_`, if there is one, on the same data or on new data.
     random_state : int, Generator or None
     n_jobs : int or None
         As in joblib. It never changes the result.
@@ -84,11 +111,18 @@ class EvolvedSubspaceClassifier(GalleryClassifier):
 
     Attributes
     ----------
-    best_ : the fittest Individual
+    best_ : the fittest Individual, or the one that `pick` chose
     committee_ : list of the individuals that vote, fittest first
+    votes_ : list of how many votes each of them has
+    population_ : list of the last generation's individuals
+    front_ : list of the individuals that no other beats in every objective, fittest first
+    model_ : the Model that predicts
+    held_out_ : the committee's Outcome on the held-out sets, which flatters it
     history_ : list with a dict per generation, ready for ``pandas.DataFrame``
-    n_evaluations_ : how many distinct spaces were scored
-    stop_reason_ : "n_generations", or what a callback said
+    lineage_ : list with a dict per distinct candidate: its parents, operators and fitness
+    operators_ : list with a dict per operator: how often its children beat their parents
+    n_evaluations_ : how many distinct candidates were scored
+    stop_reason_ : "n_generations", "max_evaluations", "ran out of new candidates", or a callback's
     """
 
     # Under metadata routing, meta-estimators pass groups on without being asked to.
@@ -97,6 +131,7 @@ class EvolvedSubspaceClassifier(GalleryClassifier):
     def __init__(
         self,
         *,
+        strategy: Any = "ga",
         seeds: Any = ("ridge", "ridge-leading", "ridge-vectors", "ridge-within"),
         fitness: Any = "margin",
         initializer: Any = "every-niche",
@@ -105,9 +140,14 @@ class EvolvedSubspaceClassifier(GalleryClassifier):
         mutation: Any = "smooth",
         population_size: int = 32,
         n_generations: int = 6,
+        max_evaluations: int | None = None,
         survival_rate: float = 0.4,
         crossover_rate: float = 0.5,
         committee: int = 10,
+        pick: Any = None,
+        features: Any = None,
+        rules: Any = None,
+        weighted: bool = False,
         n_components: Any = "search",
         n_query_components: float | None = None,
         n_angles: int | None = None,
@@ -117,10 +157,12 @@ class EvolvedSubspaceClassifier(GalleryClassifier):
         cv: Any = None,
         callbacks: Callback | Sequence[Callback] = (),
         checkpoint: PathLike | None = None,
+        warm_start: bool = False,
         random_state: Any = None,
         n_jobs: int | None = None,
         verbose: bool = False,
     ) -> None:
+        self.strategy = strategy
         self.seeds = seeds
         self.fitness = fitness
         self.initializer = initializer
@@ -129,9 +171,14 @@ class EvolvedSubspaceClassifier(GalleryClassifier):
         self.mutation = mutation
         self.population_size = population_size
         self.n_generations = n_generations
+        self.max_evaluations = max_evaluations
         self.survival_rate = survival_rate
         self.crossover_rate = crossover_rate
         self.committee = committee
+        self.pick = pick
+        self.features = features
+        self.rules = rules
+        self.weighted = weighted
         self.n_components = n_components
         self.n_query_components = n_query_components
         self.n_angles = n_angles
@@ -141,6 +188,7 @@ class EvolvedSubspaceClassifier(GalleryClassifier):
         self.cv = cv
         self.callbacks = callbacks
         self.checkpoint = checkpoint
+        self.warm_start = warm_start
         self.random_state = random_state
         self.n_jobs = n_jobs
         self.verbose = verbose
@@ -164,75 +212,120 @@ class EvolvedSubspaceClassifier(GalleryClassifier):
         Sets that share one of `groups` stay on one side of each fold. With `X_val` and `y_val`,
         fitness is measured on those sets instead of on folds.
         """
-        with self._fitted(X, y, groups=groups, X_val=X_val, y_val=y_val):
-            return self
+        self._check_settings()
+        sets, layout = checked_with_layout(X)
+        held = None if X_val is None else check_validation_sets(X_val, layout)
+        validation = {"groups": groups, "X_val": held, "y_val": y_val}
+        callbacks = [self.callbacks] if callable(self.callbacks) else [*(self.callbacks or ())]
+        checkpoint = None if self.checkpoint is None else Checkpoint(self.checkpoint)
+        operators, watchers = self._operators(), list[Callback]()
+        with one_blas_thread(), ExitStack() as stack:
+            evaluator = self.evaluator(sets, y, **validation)
+            evaluator.layout = layout
+            stack.enter_context(evaluator.workers)
+            begin = partial(self._search, evaluator, operators, generator(self.random_state))
+            if checkpoint is None:
+                search = begin()
+            else:
+                settings = self._fingerprint({"X": sets, "y": y} | validation)
+                search = checkpoint.resume(begin, settings, steered=bool(callbacks))
+                watchers.append(stack.enter_context(checkpoint.saving(settings, self.weighted)))
+            if self.verbose:
+                bar = stack.enter_context(tqdm(total=100, unit="%", leave=False))
+                watchers.append(lambda search: bar.update(int(100 * search.progress) - bar.n))
+            reason = search.run(callbacks, watchers)
+            self._keep(search)
+        self.stop_reason_ = reason
+        return self
 
     @property
     def space_(self) -> Array:
         """The best individual's weighted columns, (n_features, n_directions), built on request."""
         return self.best_.matrix
 
+    @property
+    def operators_(self) -> list[dict[str, Any]]:
+        return operator_success(self.lineage_)
+
     def evaluator(self, X: Iterable[Array], y: Any, **validation: Any) -> Evaluator:
         """The evaluator that `fit`, given the same arguments, searches with."""
-        names = "seeds fitness n_components n_query_components n_angles similarity cv n_jobs"
-        return Evaluator(
-            X, y, **{name: getattr(self, name) for name in names.split()}, **validation
-        )
+        names = "seeds fitness features weighted n_components n_query_components n_angles"
+        settings = {name: getattr(self, name) for name in f"{names} similarity cv n_jobs".split()}
+        rules = "nearest" if self.rules is None else self.rules
+        return Evaluator(X, y, rules=rules, **settings, **validation)
 
-    @contextmanager
-    def _fitted(self, X: Any, y: Any, **validation: Any) -> Iterator[Search]:
-        """Fit, and give the finished search while its workers still have the data."""
-        sets, layout = checked_with_layout(X)
-        if validation.get("X_val") is not None:
-            validation["X_val"] = check_validation_sets(validation["X_val"], layout)
-        with one_blas_thread(), ExitStack() as stack:
-            search = self._search(sets, y, validation)
-            callbacks = [self.callbacks] if callable(self.callbacks) else [*(self.callbacks or ())]
-            if self.checkpoint is not None:
-                settings = self._fingerprint({"X": sets, "y": y} | validation)
-                callbacks.insert(
-                    0, stack.enter_context(checkpointing(search, self.checkpoint, settings))
-                )
-                if search.generation > self.n_generations:
-                    raise ValueError(
-                        f"{self.checkpoint} is already at generation {search.generation}"
-                    )
-            if self.verbose:
-                bar = stack.enter_context(
-                    tqdm(total=self.n_generations, unit="generation", leave=False)
-                )
-                callbacks.append(lambda search: bar.update(search.generation - bar.n) and None)
-            evaluator = search.evaluator
-            stack.enter_context(evaluator.workers)
-            reason, ranking = search.run(self.n_generations, callbacks), search.ranking
-            if not ranking:
-                raise ValueError(f"{evaluator.judge.fitness.name} gave NaN for every individual")
-            self.committee_ = ranking[: min(self.committee, -(-len(ranking) // 2))]
-            self.best_, self.stop_reason_ = ranking[0], reason
-            self.history_, self.n_evaluations_ = list(search.history), len(evaluator.cache)
-            self.gallery_ = evaluator.gallery(self.committee_)
-            self.classes_, self.layout_ = evaluator.classes, layout
-            yield search
+    def classifier(
+        self, individual: Individual, X: Iterable[Array], y: Any, **validation: Any
+    ) -> Self:
+        """A fitted copy of this estimator in which one individual predicts, trained on X and y.
 
-    def _search(self, sets: list[Array], y: Any, validation: dict[str, Any]) -> Search:
-        check_scalar(
-            self.population_size, "population_size", Integral, min_val=2, max_val=MAX_POPULATION
-        )
+        The individual may be any, such as one of `front_` or `population_`. No search is run.
+        """
+        check_is_fitted(self)
+        with one_blas_thread():
+            evaluator, fitted = self.evaluator(X, y, **validation), copy(self)
+            one = deepcopy(evaluator.own(individual))
+            one.fitness.values = evaluator(one)
+            fitted._seat(evaluator, [one], [1])
+        return fitted
+
+    def _keep(self, search: Search) -> None:
+        """Set the fitted attributes from a finished search."""
+        if not search.ranking:
+            names = " or ".join(part.name for part in search.evaluator.objectives)
+            raise ValueError(f"{names} gave NaN for every individual")
+        if self.pick is not None:
+            members, votes = [self.pick(list(search.front))], [1]
+            if not isinstance(members[0], Individual):
+                raise ValueError(f"pick must return one of the individuals; got {members[0]!r}")
+        else:
+            choose = committee.complementary if self.weighted else committee.champions
+            members, votes = choose(search, self.committee)
+        self._seat(search.evaluator, members, votes)
+        self.population_, self.front_ = list(search.population), list(search.front)
+        self.history_, self.lineage_ = list(search.history), search.lineage
+        self.n_evaluations_ = len(search.evaluator.cache)
+
+    def _seat(self, evaluator: Evaluator, members: list[Individual], votes: list[int]) -> None:
+        """Let these individuals predict."""
+        self.model_ = evaluator.model(members, votes)
+        weights = [member.weight for member in self.model_.members]
+        self.held_out_ = committee.joint_outcome(evaluator.outcomes(members), weights)
+        self.best_, self.committee_, self.votes_ = members[0], members, votes
+
+    def _check_settings(self) -> None:
+        size = self.population_size
+        check_scalar(size, "population_size", Integral, min_val=2, max_val=MAX_POPULATION)
         for name, least in ("n_generations", 0), ("committee", 1):
             check_scalar(getattr(self, name), name, Integral, min_val=least)
+        if self.max_evaluations is not None:
+            check_scalar(self.max_evaluations, "max_evaluations", Integral, min_val=1)
         for name in "survival_rate", "crossover_rate":
             check_scalar(getattr(self, name), name, Real, min_val=0, max_val=1)
-        return Search(
-            initializer=Part("initializers", self.initializer),
-            selection=Part("selection", self.selection),
-            crossover=None if self.crossover is None else Part("crossover", self.crossover),
-            mutation=None if self.mutation is None else Part("mutation", self.mutation),
-            population_size=self.population_size,
-            survival_rate=self.survival_rate,
-            crossover_rate=self.crossover_rate,
-            rng=generator(self.random_state),
-            evaluator=self.evaluator(sets, y, **validation),
+        if self.pick is not None and not callable(self.pick):
+            raise ValueError(f"pick must be a function of the front; got {self.pick!r}")
+        resolve("strategies", self.strategy)
+
+    def _operators(self) -> Operators:
+        listed = isinstance(self.initializer, list | tuple)
+        warm = list(self.initializer) if listed else []
+        if not all(isinstance(one, Individual) for one in warm):
+            raise ValueError("an initializer that is a list must hold individuals")
+        return Operators(
+            Part("initializers", "every-niche" if listed else self.initializer),
+            Part("selection", self.selection),
+            None if self.crossover is None else Part("crossover", self.crossover),
+            None if self.mutation is None else Part("mutation", self.mutation),
+            getattr(self, "population_", warm) if self.warm_start else warm,
         )
+
+    def _search(
+        self, evaluator: Evaluator, operators: Operators, rng: np.random.Generator
+    ) -> Search:
+        names = "population_size survival_rate crossover_rate n_generations max_evaluations"
+        settings = {name: getattr(self, name) for name in names.split()}
+        strategy = deepcopy(resolve("strategies", self.strategy))
+        return Search(evaluator, strategy, operators, rng=rng, **settings)
 
     def _fingerprint(self, data: dict[str, Any]) -> dict[str, str]:
         """What must be the same for a checkpoint to resume."""

@@ -4,19 +4,18 @@ from collections.abc import Iterable
 from functools import partial
 from typing import Any, Self
 
-import numpy as np
-
-from evosub.estimators.base import GalleryClassifier
-from evosub.geometry.gallery import Gallery
-from evosub.geometry.sets import Array, check_labels, checked_with_layout, flatten
-from evosub.geometry.similarity import Matcher, check_measure
+from evosub.estimators.base import SetClassifier
+from evosub.geometry.sets import Array, checked_with_layout, flatten
+from evosub.geometry.similarity import Similarity, check_measure
 from evosub.geometry.spaces import Space
-from evosub.geometry.subspaces import check_dimensions, subspaces
+from evosub.geometry.subspaces import check_dimensions, decompose
 from evosub.geometry.training import Training
-from evosub.search.parts import Part
+from evosub.model.model import Gallery, Member, Model
+from evosub.search.labels import check_labels
+from evosub.search.parts import Part, resolve
 
 
-class MutualSubspaceClassifier(GalleryClassifier):
+class MutualSubspaceClassifier(SetClassifier):
     """The mutual subspace method (MSM): a set gets the label of the nearest training subspace.
 
     Parameters
@@ -73,7 +72,7 @@ class MutualSubspaceClassifier(GalleryClassifier):
         n_features = sets[0].shape[1]
         check_measure(self.n_angles, self.similarity)
         k, query_k = check_dimensions(self.n_components, self.n_query_components, n_features)
-        bases, check = subspaces(sets, k), partial(Space.of, n_features=n_features)
+        (bases, energies), check = decompose(sets, k), partial(Space.of, n_features=n_features)
         if self.space is None:
             space = Space.everything(n_features)
         elif isinstance(self.space, str) or callable(self.space):
@@ -90,13 +89,14 @@ class MutualSubspaceClassifier(GalleryClassifier):
                 f"every subspace fills the whole space of {n_directions} directions, so they are "
                 "all the same; lower n_components, or use AutoSubspaceClassifier"
             )
-        matcher = Matcher(space.metric, n_angles=self.n_angles, measure=self.similarity)
-        self.gallery_ = Gallery(bases, labels, space.directions, [matcher], np.ones(1), query_k)
+        how = Similarity(space.metric, n_angles=self.n_angles, measure=self.similarity)
+        gallery = Gallery(None, space.directions, query_k, bases, energies)
+        member = Member(gallery, how, resolve("rules", "nearest"))
+        self.model_ = Model([member], classes, labels, layout)
         self.weights_, self.rest_ = space.weights, space.rest
-        self.classes_, self.layout_ = classes, layout
         return self
 
     @property
     def space_(self) -> Array:
         """The fitted space as weighted columns, (n_features, n_directions)."""
-        return Space(self.gallery_.directions, self.weights_, self.rest_).matrix
+        return Space(self.model_.members[0].gallery.directions, self.weights_, self.rest_).matrix

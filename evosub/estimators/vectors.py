@@ -8,8 +8,9 @@ from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from evosub.estimators.base import ScoringClassifier
-from evosub.geometry.sets import Array, check_labels
+from evosub.geometry.sets import Array
 from evosub.geometry.subspaces import check_dimensions, subspaces
+from evosub.search.labels import check_labels
 
 
 class SubspaceClassifier(ScoringClassifier):

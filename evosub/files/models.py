@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 from sklearn.utils.validation import check_is_fitted
 
-from evosub.atomic import PathLike
+from evosub.model.archive import read_archive, write_archive
+from evosub.model.atomic import PathLike
 from evosub.search.individual import Gene, Individual, Pool
 from evosub.search.parts import name_of
-from evosub.storage import read_archive, write_archive
 
 VERSION = 1
 # The only classes that a file can name, and where they are.

@@ -8,7 +8,7 @@ import sys
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from evosub.atomic import PathLike, replacing
+from evosub.model.atomic import PathLike, replacing
 
 Rows = Sequence[Mapping[str, Any]]
 FORMULA = re.compile(r"(?![+-]\d+(\.\d+)?\Z)(\s*[=+\-@]|[\t\r])")

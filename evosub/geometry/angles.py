@@ -1,21 +1,21 @@
 """Canonical angles and similarities of users' own sets, in double precision."""
 
 from collections.abc import Iterable
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from evosub.geometry.sets import Array, check_sets, checked_with_layout
 from evosub.geometry.similarity import (
-    Located,
-    Matcher,
     Pairs,
+    Similarity,
     check_measure,
     similarities,
     squared_cosines,
 )
 from evosub.geometry.spaces import Space
-from evosub.geometry.subspaces import check_dimensions, subspaces
+from evosub.geometry.subspaces import Subspaces, check_dimensions, decompose
 
 
 def canonical_angles(
@@ -29,8 +29,8 @@ def canonical_angles(
     array([ 0., 45.])
     """
     dimension = n_components or np.shape(a)[0] + np.shape(b)[0]
-    queries, references, matcher = _locate([a], [b], dimension, None, space)
-    products, *ranks = Pairs(queries, references).products(matcher)
+    queries, references, how = _subspaces([a], [b], dimension, None, space)
+    products, *ranks = Pairs(queries, references).products(how)
     return np.arccos(np.sqrt(squared_cosines(products, int(np.min(ranks))).ravel()))
 
 
@@ -52,17 +52,17 @@ def similarity_matrix(
     check_measure(n_angles, similarity)
     queries = list(queries)
     references = queries if references is None else references
-    left, right, matcher = _locate(queries, references, n_components, n_query_components, space)
-    return similarities(left, right, [matcher._replace(n_angles=n_angles, measure=similarity)])[0]
+    left, right, how = _subspaces(queries, references, n_components, n_query_components, space)
+    return similarities(left, right, replace(how, n_angles=n_angles, measure=similarity))
 
 
-def _locate(
+def _subspaces(
     queries: Iterable[Array], references: Iterable[Array], k: Any, query_k: Any, space: Any
-) -> tuple[Located, Located, Matcher]:
+) -> tuple[Subspaces, Subspaces, Similarity]:
     references, layout = checked_with_layout(references)
     queries, n_features = check_sets(queries, layout), layout.n_features
     k, query_k = check_dimensions(k, query_k, n_features)
     space = Space.everything(n_features) if space is None else Space.of(space, n_features)
-    left = Located.of(subspaces(queries, query_k, float), space.directions)
-    right = Located.of(subspaces(references, k, float), space.directions)
-    return left, right, Matcher(space.metric)
+    left = Subspaces(*decompose(queries, query_k, float), space.directions)
+    right = Subspaces(*decompose(references, k, float), space.directions)
+    return left, right, Similarity(space.metric)

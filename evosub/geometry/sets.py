@@ -1,4 +1,4 @@
-"""Checking users' sets and labels."""
+"""Checking users' sets."""
 
 import math
 from collections.abc import Iterable
@@ -6,8 +6,6 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.sparse import issparse
-from sklearn.utils.validation import column_or_1d
 
 Array = NDArray[Any]
 LARGEST = 1e100  # squares of larger values, or of smaller ones than its inverse, leave float64
@@ -37,7 +35,7 @@ def checked_with_layout(
     Named columns are put in the layout's order. A flat vector passes for an image of as many
     pixels, but an image of another shape does not. A set of zeros passes only with `blank`.
     """
-    if issparse(X) or isinstance(X, str) or not isinstance(X, Iterable):
+    if hasattr(X, "toarray") or isinstance(X, str) or not isinstance(X, Iterable):
         raise ValueError(f"X must be a sequence of sets, not {type(X).__name__}")
     source = "earlier sets have" if layout is None else "the model expects"
     shape, columns = layout or ((), None)
@@ -82,26 +80,6 @@ def _column_order(
         raise ValueError(f"{name} has its columns in another order, and some share a name")
     places = {column: i for i, column in enumerate(names)}
     return [places[column] for column in columns]
-
-
-def check_labels(y: Any, n_sets: int) -> tuple[Array, Array]:
-    """The sorted classes, and each set's class number."""
-    if y is None:
-        raise ValueError("fit requires y to be passed, but the target y is None")
-    y = column_or_1d(y, warn=True)
-    if len(y) != n_sets:
-        raise ValueError(f"X has {n_sets} sets, but y has {len(y)} labels")
-    if y.dtype.kind in "fO" and (missing := [i for i, v in enumerate(y) if v is None or v != v]):
-        raise ValueError(f"set {missing[0]} has no label")
-    if y.dtype.kind == "f" and (y % 1 != 0).any():
-        raise ValueError("Unknown label type: continuous; y must hold classes")
-    try:
-        classes, numbers = np.unique(y, return_inverse=True)
-    except TypeError:
-        raise ValueError("y mixes text and numbers") from None
-    if len(classes) < 2:
-        raise ValueError(f"y has only one class, {classes[0]}; at least two are needed")
-    return classes, numbers
 
 
 def flatten(sets: Iterable[Array]) -> list[Array]:

@@ -4,7 +4,6 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
-from scipy.linalg import null_space
 
 from evosub.geometry.sets import Array
 
@@ -81,7 +80,14 @@ class Space:
             return columns
         if not self.weights.size:
             return self.rest * np.eye(len(self.directions))
-        return np.hstack([columns, self.rest * null_space(self.directions.T)])
+        others = np.linalg.qr(self.directions, mode="complete").Q[:, len(self.weights) :]
+        return np.hstack([columns, self.rest * others])
+
+    @property
+    def n_directions(self) -> int:
+        """The number of columns of `matrix`."""
+        n_others = len(self.directions) - len(self.weights) if self.rest else 0
+        return int(np.count_nonzero(self.weights)) + n_others
 
     @property
     def metric(self) -> Metric:

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
+from functools import cached_property
 from numbers import Integral, Real
 from typing import Any
 
@@ -53,15 +54,25 @@ def subspaces(sets: Sequence[Array], n_components: float, dtype: DTypeLike = np.
     `n_components` is a count, or the share of each set's energy to keep (the compactness ratio,
     equation 2 of Gatto et al. 2024). A set of lower rank than k is padded with rows of zeros.
     """
+    return decompose(sets, n_components, dtype)[0]
+
+
+def decompose(
+    sets: Sequence[Array], n_components: float | None, dtype: DTypeLike = np.float32
+) -> tuple[Array, Array]:
+    """The bases of `subspaces`, and each basis vector's share of its set's energy, (n_sets, k).
+
+    With ``n_components=None`` there is no PCA: a set's own vectors, at unit length, stand for it.
+    """
+    if n_components is None:
+        return _unit_vectors(sets, dtype)
     n_features = sets[0][0].size
     limit = int(n_components) if isinstance(n_components, Integral) else None
     by_length = defaultdict(list)
     for i, values in enumerate(sets):
         by_length[len(values)].append(i)
-    bases = np.zeros(
-        (len(sets), min(limit or n_features, n_features, max(by_length)), n_features), dtype
-    )
-    width = 1
+    k = min(limit or n_features, n_features, max(by_length))
+    bases, energies = np.zeros((len(sets), k, n_features), dtype), np.zeros((len(sets), k))
     for length, members in by_length.items():
         step = max(1, BATCH // (length * n_features))
         for start in range(0, len(members), step):
@@ -71,6 +82,64 @@ def subspaces(sets: Sequence[Array], n_components: float, dtype: DTypeLike = np.
             if limit is None:
                 enough = np.cumsum(energy, 1) - energy >= n_components * energy.sum(1)[:, None]
                 axes[enough], energy[enough] = 0, 0
-            bases[batch, : axes.shape[1]] = axes
-            width = max(width, np.count_nonzero(energy, axis=1).max())
-    return np.ascontiguousarray(bases[:, :width])
+            bases[batch, : axes.shape[1]], energies[batch, : axes.shape[1]] = axes, energy
+    width = max(1, np.count_nonzero(energies, axis=1).max())
+    return np.ascontiguousarray(bases[:, :width]), _shares(energies[:, :width], dtype)
+
+
+def _unit_vectors(sets: Sequence[Array], dtype: DTypeLike) -> tuple[Array, Array]:
+    vectors = np.zeros((len(sets), max(map(len, sets)), sets[0][0].size), dtype)
+    for rows, values in zip(vectors, sets):
+        rows[: len(values)] = values.reshape(len(values), -1)
+    energies = np.vecdot(vectors, vectors)
+    vectors /= np.sqrt(np.where(energies > 0, energies, 1))[..., None]
+    return vectors, _shares(energies, dtype)
+
+
+def _shares(energies: Array, dtype: DTypeLike) -> Array:
+    totals = energies.sum(1, keepdims=True)
+    return (energies / np.where(totals > 0, totals, 1)).astype(dtype)
+
+
+class Subspaces:
+    """The subspaces of several sets, with their coordinates along directions that spaces weight.
+
+    Attributes
+    ----------
+    bases : (n_sets, k, n_features) array of unit rows, padded with zeros
+    energies : (n_sets, k) array of each row's share of its set's energy
+    coordinates : (n_sets, k, n_directions + 1) array
+        The last coordinate is 1 for a basis vector and 0 for padding.
+    """
+
+    def __init__(self, bases: Array, energies: Array, directions: Array) -> None:
+        self.bases, self.energies = bases, energies
+        rows = bases.reshape(-1, bases.shape[2])
+        coordinates = np.empty((len(rows), directions.shape[1] + 1), bases.dtype)
+        np.matmul(rows, directions.astype(bases.dtype, copy=False), out=coordinates[:, :-1])
+        coordinates[:, -1] = energies.ravel() > 0
+        self.coordinates = coordinates.reshape(*bases.shape[:2], -1)
+
+    def __len__(self) -> int:
+        return len(self.bases)
+
+    def __getitem__(self, which: Any) -> "Subspaces":
+        part = object.__new__(Subspaces)
+        part.bases, part.energies = self.bases[which], self.energies[which]
+        part.coordinates = self.coordinates[which]
+        return part
+
+    def ranks(self, k: int | None = None) -> Array:
+        """The dimension of each subspace, counting at most its first k basis vectors."""
+        return np.count_nonzero(self.energies[:, :k], axis=1)
+
+    def extended(self, directions: Array) -> "Subspaces":
+        """The same subspaces, with coordinates along more directions after the present ones."""
+        more = Subspaces(self.bases, self.energies, directions)
+        more.coordinates = np.concatenate([self.coordinates[..., :-1], more.coordinates], axis=2)
+        return more
+
+    @cached_property
+    def grams(self) -> Array:
+        """The products of each set's rows with each other, (n_sets, k, k)."""
+        return self.bases @ self.bases.mT

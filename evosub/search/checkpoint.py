@@ -1,87 +1,196 @@
-"""Saving a search between generations, and resuming it."""
+"""Saving a search as it goes, and resuming it.
 
-from collections.abc import Iterator, Mapping
+A checkpoint holds no strategy's state. It holds the generator's first state and every fitness
+found, so a run resumes by being replayed with nothing left to evaluate. That restores any strategy,
+operator and attribute exactly, and shows whether the code still behaves as it did.
+"""
+
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
-from functools import partial
 from itertools import islice
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from evosub.atomic import PathLike
-from evosub.fingerprints import check_same
-from evosub.search.individual import Gene, Individual
-from evosub.search.loop import Callback, Search
-from evosub.storage import read_archive, up_to_date, write_archive
+from evosub.model.archive import read_archive, up_to_date, write_archive
+from evosub.model.atomic import PathLike
+from evosub.search.fingerprints import check_same, digest
+from evosub.search.individual import AS_GIVEN, Gene, Individual, Pool
+from evosub.search.loop import Search
+from evosub.search.packing import is_plain, pack, unpack
+from evosub.search.scoring import key_of, packed
 
-VERSION = 1
-
-
-@contextmanager
-def checkpointing(
-    search: Search, path: PathLike, settings: Mapping[str, str]
-) -> Iterator[Callback]:
-    """Resume `search` from `path` if it exists, and give the callback that saves it."""
-    if Path(path).exists():
-        _restore(search, path, settings)
-    with up_to_date(partial(_write, search, path, dict(settings))) as update:
-        yield lambda search: update(_snapshot(search))
+VERSION = 2
+N_PROBES = 3  # this many champions, and as many others, are scored again on resuming
 
 
-def _snapshot(search: Search) -> dict[str, Any]:
-    """What the next generation changes; of the cache, the history tells how much was there."""
-    return {
-        "rng": search.rng.bit_generator.state,
-        "seconds": search.seconds,
-        "history": list(search.history),
-        "population": search.population,
-        "champions": [hall[0] for hall in search.champions.values()],
-    }
+class Checkpoint:
+    """One checkpoint file, which may not exist yet.
+
+    Attributes
+    ----------
+    content : what the file holds, or None
+    start : the state that the replay starts from. Only a file of format 1 gives it a population.
+    trail : for each generation since `start`, its progress and a digest of its population
+    """
+
+    def __init__(self, path: PathLike) -> None:
+        self.path, self.content = path, None
+        if Path(path).exists():
+            self.content = read_archive(path, "checkpoint", VERSION, {1: _from_format_1})
+        self.start: dict[str, Any] = {}
+        self.trail: list[list[Any]] = []
+
+    @property
+    def began_in_format_1(self) -> bool:
+        return bool(self.content and self.content["start"]["history"])
+
+    def resume(
+        self, begin: Callable[[], Search], settings: Mapping[str, str], steered: bool
+    ) -> Search:
+        """A search from `begin`, brought to where the file left off.
+
+        Callbacks are not called in a replay. If they have `steered` the run, the replay goes astray,
+        and the search starts over with them, on the fitness values that are already known.
+        """
+        search, content = begin(), self.content
+        if content is None:
+            self.start = {"rng": search.rng.bit_generator.state, "history": []}
+            return search
+        check_same(self.path, content["settings"], settings)
+        self.start, evaluator = content["start"], search.evaluator
+        evaluator.stored = {key: tuple(values) for key, values in content["cache"].items()}
+        evaluator.kept.update(zip(content["kept_keys"], content["kept_scores"]))
+        evaluator.exact = content["exact"]
+        self._check_fitness(search, content["probes"])
+        last = len(self.start["history"]) + len(content["trail"]) - 1
+        if search.max_evaluations is None and last > search.n_generations:
+            raise ValueError(f"{self.path} is already at generation {last}")
+        if search.max_evaluations is not None and search.max_evaluations < content["evaluations"]:
+            raise ValueError(f"{self.path} is already at {content['evaluations']} evaluations")
+        if self._replay(self._started(search), content["trail"]):
+            self.trail, search.seconds = list(content["trail"]), content["seconds"]
+            return search
+        if not steered:
+            raise ValueError(
+                f"{self.path} is from another run: generation {search.generation} comes out "
+                "differently. The strategy, initializer, selection, crossover or mutation has "
+                "changed, or draws random numbers other than from `rng`. Use a new file"
+            )
+        return self._started(begin())
+
+    @contextmanager
+    def saving(
+        self, settings: Mapping[str, str], scores: bool
+    ) -> Iterator[Callable[[Search], None]]:
+        """Gives the function that notes each generation. With `scores`, outcomes are kept too."""
+
+        def write(state: dict[str, Any]) -> None:
+            evaluator, probes = state.pop("evaluator"), pack(state.pop("probes"))
+            cache = evaluator.stored | dict(islice(evaluator.cache.items(), state["evaluations"]))
+            kept = evaluator.kept if scores else {}
+            state |= {"kept_keys": list(kept), "kept_scores": np.array([*kept.values()])}
+            state |= {"settings": dict(settings), "start": self.start, "exact": evaluator.exact}
+            write_archive(
+                self.path, "checkpoint", VERSION, state | {"cache": cache, "probes": probes}
+            )
+
+        with up_to_date(lambda state: write(dict(state))) as update:
+
+            def note(search: Search) -> None:
+                n_noted = len(self.start["history"]) + len(self.trail)
+                if search.complete and len(search.history) > n_noted:
+                    self.trail.append([search.progress, _mark(search)])
+                some = [*search.ranking[:N_PROBES], *search.population[-N_PROBES:]]
+                state = {"trail": list(self.trail), "seconds": search.seconds}
+                state |= {"evaluations": len(search.evaluator.cache), "evaluator": search.evaluator}
+                update(state | {"probes": [one for one in some if is_plain(one.attributes)]})
+
+            yield note
+
+    def _started(self, search: Search) -> Search:
+        start, evaluator = self.start, search.evaluator
+        search.rng.bit_generator.state = start["rng"]
+        evaluator.cache.clear()
+        if start["history"]:
+            evaluator.cache.update(islice(evaluator.stored.items(), start["evaluations"]))
+            search.population = unpack(start["population"], evaluator.pools)
+            for one in [*unpack(start["champions"], evaluator.pools), *search.population]:
+                search.enter(one)
+            for row in start["history"]:
+                search.history.record(**row)
+        return search
+
+    def _replay(self, search: Search, trail: list[list[Any]]) -> bool:
+        """Whether every generation comes out as it did."""
+        with search.evaluator.workers:
+            for progress, mark in trail:
+                try:
+                    search.step(progress)
+                except (RuntimeError, ValueError):  # an operator may rely on a callback
+                    return False
+                if _mark(search) != mark:
+                    return False
+        return True
+
+    def _check_fitness(self, search: Search, stored: Mapping[str, Any]) -> None:
+        """Score stored individuals again, since code may depend on more than it shows."""
+        evaluator = search.evaluator
+        probes = unpack(stored, evaluator.pools)
+        if self.began_in_format_1:
+            for seed in evaluator.pool.seeds:
+                whole = evaluator.pool.individual(evaluator.pool.genes(seed))
+                whole.fitness.values = evaluator.stored.get(key_of(whole, False), ())
+                probes += [whole] * whole.fitness.valid
+        try:
+            pairs = [
+                (one.fitness.values, evaluator.scorer.score(packed(one)).values) for one in probes
+            ]
+        except ValueError as error:
+            raise ValueError(
+                f"{self.path} is from another run, with other seeds: {error}"
+            ) from None
+        changed = [pair for pair in pairs if not np.allclose(*pair, rtol=1e-4, atol=1e-7)]
+        # Since format 1, folds read the last genes of a seed and short sets in another way. There
+        # a changed value proves nothing, unless all have changed and the fitness is the user's.
+        if self.began_in_format_1:
+            ours = all(isinstance(part.given, str) for part in evaluator.objectives)
+            changed = [] if ours or len(changed) < len(pairs) else changed
+        if changed:
+            was, now = (", ".join(f"{value:.6g}" for value in side) for side in changed[0])
+            raise ValueError(
+                f"{self.path} is from another run: an individual's fitness was {was} and is now "
+                f"{now}, so the fitness, a seed or a feature map has changed. Use a new file"
+            )
 
 
-def _write(search: Search, path: PathLike, settings: dict[str, str], state: dict[str, Any]) -> None:
-    genes: dict[Gene, int] = {}
-
-    def pack(one: Individual) -> list[Any]:
-        numbers = [genes.setdefault(gene, len(genes)) for gene in one]
-        return [numbers, one.n_components, one.key]
-
-    content = state | {name: [*map(pack, state[name])] for name in ("population", "champions")}
-    vectors = {gene.vector: np.frombuffer(gene.vector) for gene in genes if gene.vector}
-    content["genes"] = [(*gene[:3], gene.vector and vectors[gene.vector]) for gene in genes]
-    content["cache"] = dict(
-        islice(search.evaluator.cache.items(), state["history"][-1]["evaluations"])
-    )
-    write_archive(path, "checkpoint", VERSION, {"settings": settings, **content})
+def _mark(search: Search) -> str:
+    return digest([[one.key for one in search.population], len(search.evaluator.cache)])
 
 
-def _restore(search: Search, path: PathLike, settings: Mapping[str, str]) -> None:
-    content = read_archive(path, "checkpoint", VERSION)
-    check_same(path, content["settings"], settings)
-    genes = [Gene.restored(*row) for row in content["genes"]]
-    search.evaluator.cache.update(content["cache"])
+def _from_format_1(old: dict[str, Any]) -> dict[str, Any]:
+    """Format 1 holds the genetic algorithm's last state, which becomes the start of the replay."""
+    genes, pool = [Gene.restored(*row) for row in old["genes"]], Pool({}, {}, AS_GIVEN)
 
-    def unpack(numbers: list[int], n_components: Any, key: str) -> Individual:
-        one = search.evaluator.pool.individual([genes[i] for i in numbers], n_components)
-        one.key, one.fitness.values = key, (content["cache"][key],)
+    def individual(numbers: list[int], n_components: Any, key: str) -> Individual:
+        one = Individual([genes[i] for i in numbers], pool, {"n_components": n_components})
+        one.key, one.fitness.values = key, (old["cache"][key],)
         return one
 
-    search.population = [unpack(*packed) for packed in content["population"]]
-    for champion in (unpack(*packed) for packed in content["champions"]):
-        search.champions[champion.niche].insert(champion)
-    _check_fitness(search, path)
-    for row in content["history"]:
-        search.history.record(**row)
-    search.rng.bit_generator.state, search.seconds = content["rng"], content["seconds"]
-
-
-def _check_fitness(search: Search, path: PathLike) -> None:
-    """Score some stored individuals again, since code may depend on more than it shows."""
-    for one in [*search.ranking[:2], *search.population[-2:]]:
-        was, now = one.fitness.values[0], search.evaluator.judge.score(search.evaluator.recipe(one))
-        if not np.isclose(was, now, rtol=1e-3, atol=1e-6):
-            raise ValueError(
-                f"{path} is from another run: an individual's fitness was {was:.6g} and is now "
-                f"{now:.6g}, so the fitness or a seed has changed. Use a new file"
-            )
+    population, champions = (
+        [individual(*row) for row in old[k]] for k in ("population", "champions")
+    )
+    start = {"rng": old["rng"], "history": old["history"], "evaluations": len(old["cache"])}
+    return {
+        "settings": {"strategy": "'ga'", "features": "None", "rules": "None"} | old["settings"],
+        "start": start | {"population": pack(population), "champions": pack(champions)},
+        "cache": {key: [value] for key, value in old["cache"].items()},
+        "probes": pack(champions[:N_PROBES] + population[-N_PROBES:]),
+        "evaluations": len(old["cache"]),
+        "seconds": old["seconds"],
+        "trail": [],
+        "kept_keys": [],
+        "kept_scores": [],
+        "exact": False,
+    }

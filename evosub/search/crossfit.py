@@ -1,87 +1,214 @@
-"""Refitting the seeds in each fold, and laying out its pairs of subspaces for evaluation."""
+"""Cross-fitting: each fold refits the seeds without its held-out sets, and then scores those."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from evosub.geometry.sets import Array
-from evosub.geometry.similarity import Located, Pairs
-from evosub.geometry.spaces import Space
-from evosub.geometry.subspaces import subspaces
+from evosub.geometry.sets import Array, flatten
+from evosub.geometry.similarity import Pairs, Similarity, similarities
+from evosub.geometry.spaces import Metric, Space
+from evosub.geometry.subspaces import Subspaces, decompose
 from evosub.geometry.training import Training
-from evosub.parallel import Workers
-from evosub.search import folds
-from evosub.search.folds import Split
-from evosub.search.individual import Pool
+from evosub.model.matches import Matches
+from evosub.model.model import Gallery, Member, match
+from evosub.model.traits import Choice
+from evosub.search.folds import Piece, vectors
+from evosub.search.frame import Frame
+from evosub.search.individual import Amounts, Individual, Pool
+from evosub.search.outcome import Projection
 from evosub.search.parts import Part
-from evosub.search.recipes import Reader
-
-Fitted = tuple[dict[str, Space], Array, Array]  # seeds, and a sample of their bases and labels
-
-
-class Fold(NamedTuple):
-    reader: Reader
-    pairs: Pairs
-    labels: Array  # of the references
-    targets: Array  # of the queries
+from evosub.search.plan import Plan
 
 
 @dataclass
-class CrossFit:
-    """The first `n_training` of `sets` are the training data; any others only validate."""
+class Settings:
+    """How all individuals of a search compare subspaces, apart from their own traits."""
 
-    sets: list[Array]
-    labels: Array
-    n_training: int
-    splits: list[Split]
-    seeds: dict[str, Part]
-    choices: list[Any]  # of n_components, rising
-    query_k: Any
+    traits: dict[str, Any]  # those that every pool has
+    rules: dict[str, Any]
+    n_query_components: Any
+    n_angles: int | None
+    measure: str
 
-    def fit(self, n_jobs: int | None) -> list[Fold]:
-        """Set `training`, `pool` and `judged`, the classes that fitness sees; return the folds."""
-        sets, labels = self.sets[: self.n_training], self.labels[: self.n_training]
-        classes = np.unique(labels)
-        self.judged = folds.sample(classes, classes, folds.MAX_CLASSES)
-        seconds = sum(values.size for values in sets) / 5e7
-        with Workers(self, n_jobs, seconds, require="sharedmem") as threads:
-            self.training = Training(sets, labels, subspaces(sets, self.choices[-1]))
-            fitted = threads.map(CrossFit._fit_seeds, [None, *self.splits])
-            self.pool = Pool(fitted[0][0], self.choices)
-            made = threads.map(CrossFit._fold, [*zip(self.splits, fitted[1:])])
-        if not any(made):
-            raise ValueError(
-                "nothing can be held out to score a space: some class needs two vectors, and cv "
-                "must leave a held-out set's class in training; plain MSM needs neither"
+    def similarity(self, metric: Metric, traits: Mapping[str, Any]) -> Similarity:
+        """A compactness ratio has already cut the bases; a count cuts them here."""
+        k = traits["n_components"]
+        k = None if k is None or isinstance(k, float) else int(k)
+        query_k = None if self.n_query_components else k
+        return Similarity(metric, k, query_k, self.n_angles, self.measure, traits.get("softness"))
+
+    def rule(self, traits: Mapping[str, Any]) -> Any:
+        return self.rules[traits.get("rule") or next(iter(self.rules))]
+
+
+class Fold(NamedTuple):
+    """The seeds as one fold fitted them, and its held-out and its training subspaces."""
+
+    seeds: dict[str, Space]
+    frame: Frame
+    pairs: Pairs
+
+
+@dataclass
+class FixedMap:
+    """A feature map that is applied once. Its individuals evolve a space from the seeds."""
+
+    name: str
+    features: Any
+    plan: Plan
+    settings: Settings
+    folds: list[Fold] = field(default_factory=list)
+
+    def fit(self, seeds: dict[str, Part], choose_dimensions: Any, run: Any) -> None:
+        """Map the sets, and fit the seeds on all training data and on each fold, through `run`."""
+        plan, n = self.plan, self.plan.n_training
+        self.mapped = flatten(self._transform(plan.sets))
+        dimensions = choose_dimensions(self.mapped[:n])
+        self.k, self.query_k = dimensions[-1], self.settings.n_query_components or dimensions[-1]
+        bases, self.energies = decompose(self.mapped[:n], self.k)
+        self.training = Training(self.mapped[:n], plan.labels[:n], bases)
+        fitted = run(partial(self._fit_seeds, seeds), [None, *range(len(plan.splits))])
+        traits = {"n_components": Choice(tuple(dimensions))} | self.settings.traits
+        self.pool = Pool(fitted[0][0], traits, self.name)
+        self.folds = run(self._fold, [*enumerate(fitted[1:])])
+
+    @property
+    def flops(self) -> float:
+        return sum(fold.pairs.flops for fold in self.folds)
+
+    def scores(self, individual: Individual, amounts: Amounts, rule: Any) -> Array:
+        """The rule's scores for the held-out sets of all folds."""
+        scores, n_classes = [], len(self.plan.judged)
+        for fold, labels in zip(self.folds, self.plan.reference_labels):
+            (metric,), turned = fold.frame.read([amounts])
+            pairs, how = (
+                fold.pairs.extended(turned),
+                self.settings.similarity(metric, individual.traits),
             )
-        return [fold for fold in made if fold]
+            matches = match(pairs, how, labels, n_classes)
+            if hasattr(rule, "learn"):
+                kernel = pairs.among_references.similarity(how.as_kernel(own=True))
+                matches.learned = rule.learn(kernel, labels, n_classes)
+            scores.append(rule(matches))
+        return np.concatenate(scores)
 
-    def _fit_seeds(self, split: Split | None) -> Fitted:
-        """The seeds fitted on a fold or, for None, on all the training data."""
-        training = self.training
-        if split:
-            sets = folds.vectors(self.sets, split.training)
-            owners = [piece.owner for piece in split.training]
-            whole = all(piece.rows is None for piece in split.training)
-            bases = training.bases[owners] if whole else subspaces(sets, self.choices[-1])
-            training = Training(sets, self.labels[owners], bases)
-        seeds = {
-            name: seed(training, then=lambda space: Space.of(space, training.n_features))
-            for name, seed in self.seeds.items()
-        }
-        kept = folds.sample(training.labels, self.judged, folds.MAX_REFERENCES)
-        return seeds, training.bases[kept], training.labels[kept]
+    def projections(self, individual: Individual) -> list[Projection]:
+        spaces = [fold.frame.matrix(individual, fold.seeds) for fold in self.folds]
+        return self.plan.projections(spaces, self._pieces)
 
-    def _fold(self, job: tuple[Split, Fitted]) -> Fold | None:
-        split, (seeds, bases, labels) = job
-        targets = self.labels[[piece.owner for piece in split.queries]]
-        kept = folds.sample(targets, labels, -(-folds.MAX_QUERIES // len(self.splits)))
-        if not len(kept):
-            return None
-        reader = Reader(self.pool, seeds)
-        held = folds.vectors(self.sets, (split.queries[i] for i in kept))
-        queries = subspaces(held, self.query_k)
-        pairs = Pairs(Located.of(queries, reader.directions), Located.of(bases, reader.directions))
-        columns = (np.searchsorted(self.judged, numbers) for numbers in (labels, targets[kept]))
-        return Fold(reader, pairs, *columns)
+    def members(self, individuals: Sequence[Individual]) -> list[Member]:
+        """The individuals as members over all training sets, which share one gallery."""
+        frame = Frame(self.pool, self.pool.seeds)
+        metrics, turned = frame.read([one.amounts for one in individuals])
+        used = np.unique(np.concatenate([metric.columns for metric in metrics]))
+        directions = np.hstack([frame.directions, turned])[:, used]
+        gallery = Gallery(
+            self.features, directions, self.query_k, self.training.bases, self.energies
+        )
+        members = []
+        for metric, one in zip(metrics, individuals):
+            metric = metric._replace(columns=np.searchsorted(used, metric.columns))
+            how = self.settings.similarity(metric, one.traits)
+            members.append(Member(gallery, how, self.settings.rule(one.traits)))
+        return members
+
+    def _transform(self, sets: list[Array]) -> list[Array]:
+        return sets if self.features is None else list(self.features.transform(sets))
+
+    def _pieces(self, pieces: list[Piece]) -> list[Array]:
+        """The mapped pieces. If the map changes a set's length, its parts are mapped anew."""
+        cut = [i for i, rows in pieces if rows is not None]
+        if all(len(self.mapped[i]) == len(self.plan.sets[i]) for i in cut):
+            return vectors(self.mapped, pieces)
+        return flatten(self._transform(vectors(self.plan.sets, pieces)))
+
+    def _fit_seeds(self, seeds: dict[str, Part], number: int | None) -> tuple[Any, ...]:
+        """The seeds fitted on a fold, with its references; or for None, on all training data."""
+        training, energies, kept = self.training, self.energies, np.arange(0)
+        if number is not None:
+            pieces, kept = self.plan.splits[number].training, self.plan.references[number]
+            sets, owners = self._pieces(pieces), [piece.owner for piece in pieces]
+            bases, energies = training.bases[owners], energies[owners]
+            if any(piece.rows is not None for piece in pieces):
+                bases, energies = decompose(sets, self.k)
+            training = Training(sets, self.plan.labels[owners], bases)
+        check = partial(Space.of, n_features=training.n_features)
+        spaces = {name: seed(training, then=check) for name, seed in seeds.items()}
+        return spaces, training.bases[kept], energies[kept]
+
+    def _fold(self, job: tuple[int, tuple[Any, ...]]) -> Fold:
+        number, (seeds, *references) = job
+        frame = Frame(self.pool, seeds)
+        queries = decompose(self._pieces(self.plan.splits[number].queries), self.query_k)
+        sides = (Subspaces(a, b, frame.directions) for a, b in (queries, references))
+        return Fold(seeds, frame, Pairs(*sides))
+
+
+@dataclass
+class EvolvingMap:
+    """A feature map with traits, which is applied anew for each individual.
+
+    Its sets are compared as weighted subspaces in the plain space. No fold then has anything of
+    its own to fit, so one kernel among all the pieces serves every fold.
+    """
+
+    name: str
+    features: Any
+    plan: Plan
+    settings: Settings
+
+    def __post_init__(self) -> None:
+        self.pieces, self.sides = self.plan.distinct_pieces()
+        self.n_features = self.features.transform(self.pieces[:1])[0].shape[1]
+        traits = {"n_components": Choice((None,))} | self.settings.traits | self.features.traits
+        self.pool = Pool({"plain": Space.everything(self.n_features)}, traits, self.name)
+        self.flops = len(self.pieces) * self.n_features**2 * (len(self.pieces) + 500)
+
+    def scores(self, individual: Individual, amounts: Amounts, rule: Any) -> Array:
+        """The rule's scores for the held-out sets of all folds."""
+        member = self._member(individual, self.pieces)
+        subspaces, how = member.gallery.references, member.similarity
+        kernel, n_classes, scores = (
+            similarities(subspaces, subspaces, how),
+            len(self.plan.judged),
+            [],
+        )
+        for (references, queries), labels in zip(self.sides, self.plan.reference_labels):
+
+            def compare(
+                asked: Similarity, rows: Array = queries, columns: Array = references
+            ) -> Array:
+                if asked.n_components is None:
+                    return kernel[np.ix_(rows, columns)]
+                return similarities(subspaces[rows], subspaces[columns], asked)
+
+            ranks = subspaces.ranks()
+            matches = Matches(compare, how, labels, n_classes, ranks[references], ranks[queries])
+            if hasattr(rule, "learn"):
+                own = kernel[np.ix_(references, references)]
+                matches.learned = rule.learn(own, labels, n_classes)
+            scores.append(rule(matches))
+        return np.concatenate(scores)
+
+    def projections(self, individual: Individual) -> list[Projection]:
+        features = self._member(individual, []).gallery.features
+        spaces = [np.eye(self.n_features)] * len(self.sides)
+        return self.plan.projections(
+            spaces, lambda some: features.transform(vectors(self.plan.sets, some))
+        )
+
+    def members(self, individuals: Sequence[Individual]) -> list[Member]:
+        sets = [np.array(values) for values in self.plan.sets[: self.plan.n_training]]
+        return [self._member(one, sets) for one in individuals]
+
+    def _member(self, individual: Individual, sets: list[Array]) -> Member:
+        traits = individual.traits
+        features = replace(self.features, **{name: traits[name] for name in self.features.traits})
+        space = Space.everything(self.n_features)
+        how = self.settings.similarity(space.metric, traits)
+        return Member(
+            Gallery(features, space.directions, None, sets=sets), how, self.settings.rule(traits)
+        )

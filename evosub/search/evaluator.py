@@ -1,47 +1,45 @@
-"""Cross-fitted fitness: each fold refits the seeds and scores its held-out sets."""
+"""The evaluator: fitness on held-out sets, each distinct candidate once, in parallel."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import partial
-from numbers import Integral
 from typing import Any
 
 import numpy as np
 
-from evosub.geometry.gallery import Gallery
-from evosub.geometry.sets import (
-    Array,
-    Layout,
-    check_labels,
-    check_sets,
-    checked_with_layout,
-    flatten,
-)
+from evosub.geometry.sets import Array, checked_with_layout
 from evosub.geometry.similarity import check_measure
 from evosub.geometry.subspaces import check_dimensions
-from evosub.parallel import Workers
-from evosub.search import folds
-from evosub.search.crossfit import CrossFit
+from evosub.geometry.training import Training
+from evosub.model.model import Member, Model
+from evosub.model.traits import Choice, Range
+from evosub.search import arguments, folds
+from evosub.search.crossfit import EvolvingMap, FixedMap, Settings
 from evosub.search.folds import Piece, Split
-from evosub.search.individual import Individual
-from evosub.search.judge import Judge
+from evosub.search.individual import Individual, Pool
+from evosub.search.labels import check_labels
 from evosub.search.outcome import Outcome
-from evosub.search.parts import Part, name_of
-from evosub.search.recipes import Reader, Recipe
+from evosub.search.parallel import Workers
+from evosub.search.parts import Part, resolve
+from evosub.search.plan import Plan
+from evosub.search.scoring import Scorer, key_of, packed
 
-DIMENSIONS = (1, 2, 3, 5, 8, 12, 20)  # what n_components="search" chooses from
+SOFTNESS = Range(0.002, 0.5, log=True)
+KEPT_BYTES = 2**26  # room for the latest held-out scores, which committees are chosen by
 
 
 class Evaluator:
-    """Scores individuals on held-out parts of the training data, each distinct space once.
+    """Scores individuals on held-out parts of the training data, each distinct candidate once.
 
-    The arguments mean what they do for `EvolvedSubspaceClassifier` and its `fit`. In a DEAP loop,
-    register the evaluator as ``evaluate``, and for parallel work its `map` as ``map``.
+    The arguments mean what they do for `EvolvedSubspaceClassifier` and its `fit`, and `features`
+    and `rules` what they do for `AutoSubspaceClassifier`. In a DEAP loop, register the evaluator as
+    ``evaluate``, and for parallel work its `map` as ``map``.
 
     Attributes
     ----------
-    pool : Pool, which makes individuals
+    pools : dict of each feature map's name to the Pool that makes its individuals
+    pool : the first of them
     classes : array of the labels
-    cache : dict of each key evaluated so far to its fitness
+    cache : dict of each key evaluated so far to its fitness values
     workers : a context manager that keeps joblib's workers between calls
     """
 
@@ -52,6 +50,9 @@ class Evaluator:
         *,
         seeds: Any = ("omsm", "gds"),
         fitness: Any = "fisher",
+        features: Mapping[str, Any] | None = None,
+        rules: Any = "nearest",
+        weighted: bool = False,
         n_components: Any = None,
         n_query_components: float | None = None,
         n_angles: int | None = None,
@@ -62,108 +63,135 @@ class Evaluator:
         y_val: Any = None,
         n_jobs: int | None = None,
     ) -> None:
-        sets, layout = checked_with_layout(X)
-        sets = flatten(sets)
-        self.classes, labels = check_labels(y, len(sets))
+        sets, self.layout = checked_with_layout(X)
+        self.classes, self.labels = check_labels(y, len(sets))
         check_measure(n_angles, similarity)
-        n, n_features, fitness = len(sets), sets[0].shape[1], Part("fitness", fitness)
-        choices = _choices(n_components, sets)
-        _, self._query_k = check_dimensions(choices[-1], n_query_components, n_features)
+        check_dimensions(1, n_query_components, 1)
+        self.objectives = arguments.objectives(fitness)
+        seeds = {k: Part("seeds", seed) for k, seed in arguments.named("seeds", seeds).items()}
+        rules = {k: resolve("rules", rule) for k, rule in arguments.named("rules", rules).items()}
+        traits: dict[str, Any] = {"rule": Choice(tuple(rules))} if len(rules) > 1 else {}
+        soft = traits | {"softness": SOFTNESS}
+        measure = n_query_components, n_angles, similarity
+        plan = self._plan(sets, cv, groups, X_val, y_val)
+        maps: dict[str, FixedMap | EvolvingMap] = {}
+        seconds = sum(values.size for values in sets) / 5e7
+        with Workers(None, n_jobs, seconds, require="sharedmem") as threads:
+
+            def run(function: Callable[[Any], Any], items: list[Any]) -> list[Any]:
+                return threads.map(lambda _, item: function(item), items)
+
+            for name, part in arguments.fitted_maps(features, sets).items():
+                if getattr(part, "traits", None):
+                    maps[name] = EvolvingMap(name, part, plan, Settings(soft, rules, *measure))
+                    continue
+                settings = Settings(soft if weighted else traits, rules, *measure)
+                maps[name] = fixed = FixedMap(name, part, plan, settings)
+                fixed.fit(seeds, partial(arguments.dimensions, n_components), run)
+        self.pools = {name: view.pool for name, view in maps.items()}
+        self.scorer = Scorer(maps, plan, self.classes[plan.judged], self.objectives)
+        self.workers = Workers(self.scorer, n_jobs, max(one.flops for one in maps.values()) / 1e11)
+        self.cache: dict[str, tuple[float, ...]] = {}
+        self.stored: dict[str, tuple[float, ...]] = {}  # a checkpoint's values, used when asked for
+        self.kept: dict[str, Array] = {}  # the held-out scores of the latest keys
+        self.exact = False  # whether keys tell apart all that a fitness could see
+
+    def _plan(self, sets: list[Array], cv: Any, groups: Any, X_val: Any, y_val: Any) -> Plan:
+        n = len(sets)
         if X_val is None and y_val is None:
-            splits = folds.splits(sets, labels, cv, groups)
-        else:
-            extra, targets = _validation(X_val, y_val, self.classes, layout)
-            sets, labels = sets + extra, np.r_[labels, targets]
-            splits = [Split([*map(Piece, range(n))], [*map(Piece, range(n, len(sets)))])]
-        cross = CrossFit(sets, labels, n, splits, _named(seeds), choices, self._query_k)
-        ready = cross.fit(n_jobs)
-        self.training, self.pool, judged = cross.training, cross.pool, self.classes[cross.judged]
-        self.judge = Judge(ready, judged, fitness, n_query_components, n_angles, similarity)
-        self.workers = Workers(self.judge, n_jobs, sum(f.pairs.flops for f in ready) / 1e11)
-        self.cache: dict[str, float] = {}
+            return Plan(sets, self.labels, n, folds.splits(sets, self.labels, cv, groups))
+        extra, targets = arguments.validation(X_val, y_val, self.classes, self.layout)
+        split = Split([*map(Piece, range(n))], [*map(Piece, range(n, n + len(extra)))])
+        return Plan(sets + extra, np.r_[self.labels, targets], n, [split])
 
-    def __call__(self, individual: Individual) -> tuple[float]:
-        return self.map(self, [individual])[0]
+    @property
+    def pool(self) -> Pool:
+        return next(iter(self.pools.values()))
 
-    def recipe(self, individual: Individual) -> Recipe:
-        """An individual's genes as this evaluator's seeds read them, whichever fit made it."""
-        return Recipe.of(
-            individual if individual.pool is self.pool else self.pool.adopt(individual)
-        )
+    @property
+    def training(self) -> Training:
+        """All training data, as the seeds of the first pool saw it."""
+        return next(one for one in self.scorer.maps.values() if isinstance(one, FixedMap)).training
+
+    def own(self, individual: Individual) -> Individual:
+        """The individual itself if it was made here, and otherwise a copy that belongs here."""
+        pool = self.pools.get(individual.pool.features, self.pool)
+        return individual if individual.pool is pool else pool.adopt(individual)
+
+    def __call__(self, individual: Individual) -> tuple[float, ...]:
+        return self.evaluate([individual])[0]
 
     def map(self, function: Callable[[Any], Any], individuals: Iterable[Individual]) -> list[Any]:
         """DEAP's ``toolbox.map``. It works in parallel if `function` is the evaluator itself."""
         while isinstance(function, partial) and not (function.args or function.keywords):
             function = function.func  # a toolbox wraps what it registers
-        if function is not self:
-            return [*map(function, individuals)]
-        keys = []
-        unseen: dict[str, Recipe] = {}
+        return self.evaluate([*individuals]) if function is self else [*map(function, individuals)]
+
+    def evaluate(
+        self, individuals: Sequence[Individual], limit: float = np.inf
+    ) -> list[tuple[float, ...]]:
+        """The individuals' fitness values, up to the first that would take `cache` past `limit`."""
+        if not (self.cache or self.stored) and len(individuals) > 1:
+            self.evaluate(individuals[:1], limit)  # this shows what the fitness looks at
+        keys, unseen = [], dict[str, Individual]()
         for individual in individuals:
-            recipe = self.recipe(individual)
-            individual.key = key = recipe.key
+            key = key_of(own := self.own(individual), self.exact)
+            if key not in self.cache and key not in unseen:
+                if len(self.cache) + len(unseen) >= limit:
+                    break
+                unseen[key] = own
+            individual.key = key
             keys.append(key)
-            if key not in self.cache:
-                unseen.setdefault(key, recipe)
-        if unseen:
-            with self.workers:
-                self.cache.update(zip(unseen, self.workers.map(Judge.score, [*unseen.values()])))
-        return [(self.cache[key],) for key in keys]
+        values = self._score({key: one for key, one in unseen.items() if key not in self.stored})
+        if values is None:
+            return self.evaluate(individuals, limit)
+        self.cache.update({key: values.get(key) or self.stored[key] for key in unseen})
+        return [self.cache[key] for key in keys]
 
-    def outcomes(self, individuals: Iterable[Individual], rule: str = "nearest") -> list[Outcome]:
-        """What a fitness function is shown, under the "nearest" or the "discriminant" rule."""
-        recipes = [*map(self.recipe, individuals)]
+    def _score(self, unseen: dict[str, Individual]) -> dict[str, tuple[float, ...]] | None:
+        """The values by key; or None, if the keys turn out to be too coarse for this fitness."""
+        if not unseen:
+            return {}
         with self.workers:
-            return self.workers.map(partial(Judge.outcome, rule=rule), recipes)
+            scores = self.workers.map(Scorer.score, [*map(packed, unseen.values())])
+        coarse = not self.exact and any(score.inspected for score in scores)
+        if coarse:
+            self.exact = True
+            unseen = {key_of(one, True): one for one in unseen.values()}
+        self.kept.update({key: score.scores for key, score in zip(unseen, scores)})
+        for key in list(self.kept)[: -max(1, KEPT_BYTES // scores[0].scores.nbytes)]:
+            del self.kept[key]
+        values = {key: score.values for key, score in zip(unseen, scores)}
+        self.cache.update(values if coarse else {})
+        return None if coarse else values
 
-    def gallery(self, members: Sequence[Individual]) -> Gallery:
-        """A nearest-subspace rule over all training sets, with the members as its committee."""
-        reader = Reader(self.pool, self.pool.seeds)
-        metrics, turned = reader.read([self.recipe(member) for member in members])
-        matchers = [self.judge.matcher(m, one.n_components) for m, one in zip(metrics, members)]
-        # Spaces spread their similarities more or less widely; bring them to one scale.
-        shares = 1 / np.array([outcome.spread for outcome in self.outcomes(members)])
-        directions = np.hstack([reader.directions, turned])
-        bases, labels = self.training.bases, self.training.labels
-        return Gallery(bases, labels, directions, matchers, shares / shares.sum(), self._query_k)
+    def outcomes(self, individuals: Iterable[Individual], rule: Any = None) -> list[Outcome]:
+        """What a fitness function is shown; with `rule`, under that rule instead of their own."""
+        own = [*map(self.own, individuals)]
+        scores = [None if rule else self.kept.get(key_of(one, self.exact)) for one in own]
+        if missing := [i for i, known in enumerate(scores) if known is None]:
+            compute = partial(Scorer.held_out_scores, rule=rule and resolve("rules", rule))
+            with self.workers:
+                found = self.workers.map(compute, [packed(own[i]) for i in missing])
+            for i, values in zip(missing, found):
+                scores[i] = values
+        return [*map(self.scorer.outcome, own, scores)]
 
+    def model(self, individuals: Sequence[Individual], votes: Any = None) -> Model:
+        """A model over all training sets, in which the individuals have these votes, or one each."""
+        own = [*map(self.own, individuals)]
+        weights = self.weights(own, votes)
+        members: dict[int, Member] = {}
+        for name, view in self.scorer.maps.items():
+            if places := [i for i, one in enumerate(own) if one.pool.features == name]:
+                members.update(zip(places, view.members([own[i] for i in places])))
+        for i, member in members.items():
+            member.weight = float(weights[i])
+            member.learn(self.labels)
+        return Model([members[i] for i in range(len(own))], self.classes, self.labels, self.layout)
 
-def check_validation_sets(X: Any, layout: Layout) -> list[Array]:
-    try:
-        return check_sets(X, layout)
-    except ValueError as error:
-        raise ValueError(f"in X_val, {error}") from None
-
-
-def _validation(X: Any, y: Any, classes: Array, layout: Layout) -> tuple[list[Array], Array]:
-    """The user's validation sets, and their class numbers."""
-    if X is None or y is None:
-        raise ValueError("X_val and y_val must be given together")
-    sets = flatten(check_validation_sets(X, layout))
-    if np.shape(y) != (len(sets),) or not np.isin(y, classes).all():
-        raise ValueError("y_val must hold one of y's classes for each set of X_val")
-    return sets, np.searchsorted(classes, y)
-
-
-def _named(seeds: Any) -> dict[str, Part]:
-    """Seeds by name: a dict's keys, or else each one's own name."""
-    if not isinstance(seeds, Mapping):
-        listed = seeds if isinstance(seeds, list | tuple) else [seeds]
-        names = [name_of(seed).partition("(")[0].lower() for seed in listed]
-        names = [f"{name}-{i}" if names.count(name) > 1 else name for i, name in enumerate(names)]
-        seeds = dict(zip(names, listed))
-    if not seeds:
-        raise ValueError("seeds is empty")
-    return {name: Part("seeds", seed) for name, seed in seeds.items()}
-
-
-def _choices(n_components: Any, sets: list[Array]) -> list[Any]:
-    """The dimensions that individuals may choose from, in rising order."""
-    n_features, longest = sets[0].shape[1], max(map(len, sets))
-    if isinstance(n_components, str) and n_components == "search":
-        return sorted({min(k, longest) for k in DIMENSIONS if k < n_features} or {1})
-    if not isinstance(n_components, list | tuple | range):
-        return [check_dimensions(n_components, None, n_features)[0]]
-    if not n_components or not all(isinstance(k, Integral) for k in n_components):
-        raise ValueError(f"several n_components must all be counts; got {n_components!r}")
-    return sorted({check_dimensions(k, None, n_features)[0] for k in n_components})
+    def weights(self, individuals: Sequence[Individual], votes: Any = None) -> Array:
+        """Members spread their scores more or less widely; these weights bring them to one scale."""
+        spreads = np.array([outcome.spread for outcome in self.outcomes(individuals)])
+        weights = (1 if votes is None else np.asarray(votes)) / spreads
+        return weights / weights.sum()

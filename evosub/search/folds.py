@@ -10,9 +10,6 @@ from sklearn.model_selection import check_cv
 from evosub.geometry.sets import Array
 from evosub.search.copies import find_copies, joined
 
-# Fitness looks at no more than these, so that its cost stops growing with the data.
-MAX_CLASSES, MAX_REFERENCES, MAX_QUERIES = 100, 200, 400
-
 
 class Piece(NamedTuple):
     """Set number `owner`, or the given rows of it."""
@@ -113,12 +110,3 @@ def _own_splits(
             else:
                 split.training.append(Piece(i))
         yield split
-
-
-def sample(labels: Array, allowed: Array, limit: int) -> Array:
-    """Positions of at most `limit` labels among `allowed`, as even over the classes as can be."""
-    positions = np.random.default_rng(0).permutation(np.flatnonzero(np.isin(labels, allowed)))
-    positions = positions[np.argsort(labels[positions], kind="stable")]
-    place = np.arange(len(positions)) - np.searchsorted(labels[positions], labels[positions])
-    ties = np.random.default_rng(len(labels)).random(len(place))
-    return np.sort(positions[np.lexsort((ties, place))[:limit]])

@@ -12,6 +12,9 @@ from deap import base
 from evosub.geometry.sets import Array
 from evosub.geometry.spaces import Space
 
+AS_GIVEN = "as given"
+_OURS = frozenset(("pool", "traits", "fitness", "key", "parents", "operators"))
+
 
 class Gene(NamedTuple):
     """The `direction`-th direction of a seed, with the seed's weight times `scale`.
@@ -41,38 +44,63 @@ class Gene(NamedTuple):
 
 
 class Pool:
-    """The seed spaces fitted on all training data: what an initializer builds from.
+    """What individuals are made from: the seed spaces of one feature map, and the traits.
 
     Attributes
     ----------
-    seeds : dict of name to Space
-    n_components : tuple of the subspace dimensions that an individual may choose from
+    seeds : dict of name to Space, fitted on all training data
+    traits : dict of name to Choice or Range
+        The settings that an individual has besides its genes, and the values that they can take.
+    features : the name of the feature map
     """
 
-    def __init__(self, seeds: Mapping[str, Space], n_components: Sequence[Any]) -> None:
-        self.seeds, self.n_components = dict(seeds), tuple(n_components)
+    def __init__(
+        self, seeds: Mapping[str, Space], traits: Mapping[str, Any], features: str = AS_GIVEN
+    ) -> None:
+        self.seeds, self.traits, self.features = dict(seeds), dict(traits), features
         self.columns = {name: np.flatnonzero(space.weights) for name, space in seeds.items()}
         # Genes are numbered seed by seed, each seed's direction -1 just before its direction 0.
         sizes = [len(columns) + 1 for columns in self.columns.values()]
         self.first = dict(zip(seeds, accumulate(sizes, initial=1)))
-        self.owners = np.r_[np.repeat(list(self.first.values()), sizes), 0]  # `first`, by number
-        self.weights = np.concatenate(
-            [np.r_[space.rest, space.weights[self.columns[name]]] for name, space in seeds.items()]
-        )
+        self.owners = np.r_[np.repeat(list(self.first.values()), sizes), 0]  # each gene's first
+        weights = [np.r_[one.rest, one.weights[self.columns[name]]] for name, one in seeds.items()]
+        self.weights = np.concatenate([np.empty(0), *weights])
+
+    @property
+    def n_components(self) -> tuple[Any, ...]:
+        """The subspace dimensions that an individual may choose from, in rising order."""
+        return self.traits["n_components"].values
 
     def genes(self, seed: str) -> list[Gene]:
         """All of one seed's genes, in its order."""
         genes = [Gene(seed, i) for i in range(len(self.columns[seed]))]
         return [*genes, Gene(seed, -1)] if self.seeds[seed].rest else genes
 
-    def individual(self, genes: Iterable[Gene], n_components: Any = None) -> "Individual":
-        return Individual(genes, self, n_components or self.n_components[-1])
+    def individual(
+        self, genes: Iterable[Gene], n_components: Any = None, **traits: Any
+    ) -> "Individual":
+        """An individual of these genes. Traits that are not given take their defaults."""
+        defaults = {name: values.default for name, values in self.traits.items()}
+        given = traits | ({"n_components": n_components} if n_components else {})
+        return Individual(genes, self, defaults | given)
 
     def adopt(self, individual: "Individual") -> "Individual":
-        """An unevaluated copy whose genes refer to this pool's seeds."""
+        """An unevaluated copy of an individual that belongs to this pool.
+
+        One from another fit keeps those of its genes and traits that mean something here.
+        """
         twin = individual.with_genes(individual)
-        twin.pool = self
+        if individual.pool is not self:
+            twin[:] = [gene for gene in twin if self._has(gene)]
+            kept = {k: v for k, v in twin.traits.items() if v in self.traits.get(k, ())}
+            twin.pool, twin.traits = self, self.individual([], **kept).traits
         return twin
+
+    def _has(self, gene: Gene) -> bool:
+        if gene.seed not in self.seeds or gene.direction >= len(self.columns[gene.seed]):
+            return False
+        n_features = len(self.seeds[gene.seed].directions)
+        return gene.vector is None or len(np.frombuffer(gene.vector)) == n_features
 
     def number(self, gene: Gene) -> int:
         return self.first[gene.seed] + gene.direction
@@ -89,38 +117,94 @@ class Pool:
 
 
 class Fitness(base.Fitness):
+    """DEAP's Fitness, for any number of objectives. Higher is better in each."""
+
     weights = (1.0,)
+
+    @property
+    def values(self) -> tuple[float, ...]:
+        return self.wvalues
+
+    @values.setter
+    def values(self, values: Sequence[float]) -> None:
+        self.wvalues = tuple(map(float, values))
+        if len(self.wvalues) > 1:
+            self.weights = (1.0,) * len(self.wvalues)  # type: ignore[assignment]
+
+    @values.deleter
+    def values(self) -> None:
+        self.wvalues = ()
+
+    def __deepcopy__(self, memo: Any) -> "Fitness":
+        twin = Fitness()
+        twin.values = self.values
+        return twin
+
+
+class Amounts(NamedTuple):
+    """All that an individual's space depends on. The order of genes is gone, and repeats add up.
+
+    `by_number` is the sum of squared scales for each of the pool's numbered genes. `turned` holds
+    (vector, number, amount) for the genes that have a vector of their own.
+    """
+
+    by_number: Array
+    turned: list[tuple[bytes, int, float]]
+
+    @property
+    def n_genes(self) -> int:
+        return int(np.count_nonzero(self.by_number)) + len(self.turned)
 
 
 class Individual(list[Gene]):
-    """A list of genes that stands for a discriminative space.
+    """A candidate classifier: a list of genes, which make its space, and its traits.
+
+    Children inherit any other attribute that you set on it.
 
     Attributes
     ----------
     pool : Pool
-    n_components : the dimension of the subspaces that this space is used with
+    traits : dict of a value for each of ``pool.traits``
     fitness : DEAP's Fitness
-    key : once evaluated, a string that individuals with the same space share
+    key : once evaluated, a string that individuals with the same fitness to earn share
+    parents, operators : for a child that waits to be scored, whom and what it came from
     """
 
-    def __init__(self, genes: Iterable[Gene], pool: Pool, n_components: Any) -> None:
+    parents: tuple["Individual", ...] = ()
+    operators: tuple[str, ...] = ()
+
+    def __init__(self, genes: Iterable[Gene], pool: Pool, traits: Mapping[str, Any]) -> None:
         super().__init__(genes)
-        self.pool, self.n_components, self.fitness = pool, n_components, Fitness()
-        self.key = ""
+        self.pool, self.traits, self.fitness, self.key = pool, dict(traits), Fitness(), ""
 
     def __deepcopy__(self, memo: Any) -> "Individual":
         twin = self.with_genes(self)
-        twin.fitness.wvalues, twin.key = self.fitness.wvalues, self.key
+        twin.fitness, twin.key = deepcopy(self.fitness), self.key
         return twin
 
     def __repr__(self) -> str:
-        return f"Individual({dict(self.origins)}, n_components={self.n_components})"
+        traits: dict[str, Any] = {}
+        if self.pool.features != AS_GIVEN:
+            traits["features"] = self.pool.features
+        traits |= {
+            k: float(f"{v:.3g}") if isinstance(v, float) else v for k, v in self.traits.items()
+        }
+        settings = ", ".join(f"{name}={value!r}" for name, value in traits.items())
+        return f"Individual({dict(self.origins)}, {settings})"
+
+    @property
+    def n_components(self) -> Any:
+        """The dimension of its subspaces: the one trait that every individual has."""
+        return self.traits["n_components"]
+
+    @n_components.setter
+    def n_components(self, value: Any) -> None:
+        self.traits["n_components"] = value
 
     @property
     def attributes(self) -> dict[str, Any]:
         """What user code has set on it, such as the step size of a self-adaptive mutation."""
-        ours = "pool", "n_components", "fitness", "key"
-        return {name: value for name, value in vars(self).items() if name not in ours}
+        return {name: value for name, value in vars(self).items() if name not in _OURS}
 
     @property
     def origins(self) -> Counter[str]:
@@ -128,9 +212,42 @@ class Individual(list[Gene]):
         return Counter([gene.seed for gene in self])
 
     @property
-    def niche(self) -> tuple[str, Any]:
-        """Its main seed and its dimension. Individuals of different niches err differently."""
-        return max(self.origins.items(), key=lambda item: item[1])[0], self.n_components
+    def niche(self) -> tuple[Any, ...]:
+        """Its main seed, dimension, feature map and rule. Different niches err differently."""
+        seed = max(self.origins.items(), key=lambda item: item[1])[0]
+        return seed, self.n_components, self.pool.features, self.traits.get("rule")
+
+    @property
+    def n_directions(self) -> int:
+        """The number of columns of `matrix`, which is not built for this."""
+        rests = [gene for gene in self if gene.direction < 0 and gene.vector is None]
+        n_single = (
+            len(self) - len(rests) - sum(not gene.scale for gene in self if gene not in rests)
+        )
+        return n_single + sum(self.pool.space(gene).n_directions for gene in rests)
+
+    @property
+    def amounts(self) -> Amounts:
+        """Its genes, checked and summed up."""
+        pool, n = self.pool, len(self.pool.weights)
+        if not self:
+            return Amounts(np.zeros(n), [])
+        seeds, directions, scales, vectors = zip(*self)
+        if unknown := set(seeds) - pool.first.keys():
+            raise ValueError(f"a gene names the seed {unknown.pop()!r}, not one of {[*pool.seeds]}")
+        first = np.array([*map(pool.first.__getitem__, seeds)])
+        numbers, squares = first + directions, np.square(scales, dtype=float)
+        if not np.isfinite(squares.sum()):
+            raise ValueError("a gene's scale is NaN or infinite")
+        if (pool.owners.take(numbers, mode="clip") != first).any() or min(directions) < -1:
+            raise ValueError("a gene refers to a direction that its seed does not have")
+        squares /= squares.max() or 1
+        turned = []
+        if any(vectors):
+            triples = zip(vectors, numbers, squares)
+            turned = sorted((vector, int(i), float(a)) for vector, i, a in triples if vector)
+            squares *= [vector is None for vector in vectors]
+        return Amounts(np.bincount(numbers, squares, n), turned)
 
     @property
     def weights(self) -> Array:
@@ -145,9 +262,9 @@ class Individual(list[Gene]):
 
     def with_genes(self, genes: Iterable[Gene]) -> "Individual":
         """An unevaluated individual with these genes, and copies of this one's attributes."""
-        twin = Individual(genes, self.pool, self.n_components)
-        if attributes := self.attributes:
-            vars(twin).update(deepcopy(attributes))
+        twin = Individual(genes, self.pool, self.traits)
+        if not _OURS.issuperset(vars(self)):
+            vars(twin).update(deepcopy(self.attributes))
         return twin
 
     def with_matrix(self, matrix: Array) -> "Individual":

@@ -1,8 +1,8 @@
-"""The generation loop (algorithm 1 of Gatto et al. 2024), on DEAP."""
+"""The one driver for every strategy, on DEAP's generate/update loop."""
 
 import time
-from collections import defaultdict
-from collections.abc import Callable, Iterable, Sequence
+from collections import defaultdict, deque
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from functools import partial
 from typing import Any
@@ -11,40 +11,106 @@ import numpy as np
 from deap import algorithms, base, tools
 from numpy.random import Generator
 
+from evosub.search.breeding import Operators
 from evosub.search.evaluator import Evaluator
+from evosub.search.history import birth, summary
 from evosub.search.individual import Individual
-from evosub.search.parts import Part, as_individual, name_of
+from evosub.search.interfaces import Context, Strategy
+from evosub.search.parts import name_of
 
 Callback = Callable[["Search"], Any]
+# Under max_evaluations, a search gives up after this many generations and this many candidates
+# in a row with nothing new.
+IDLE_GENERATIONS, IDLE_CANDIDATES = 50, 2000
+N_RECENT = 400
 
 
 @dataclass(eq=False)
 class Search:
-    """One run of the genetic algorithm. Callbacks are handed it after each generation.
+    """One run. Its strategy is handed it in each generation, and callbacks after each.
 
     Attributes
     ----------
+    evaluator : Evaluator, with the `pools` that individuals come from
+    rng : the run's generator
     population : list of the present individuals
     champions : dict of each niche to a HallOfFame of its best individual so far
+    front : ParetoFront of the individuals that no other beats in every objective
     history : Logbook with a row of scalars for each generation, from 0
+    lineage : list with a dict for each distinct candidate: where it came from and how it did
+    recent : the latest few hundred distinct candidates, which a committee may draw on
     seconds : time spent on the generations so far
     """
 
     evaluator: Evaluator
-    initializer: Part
-    selection: Part
-    crossover: Part | None
-    mutation: Part | None
+    strategy: Strategy
+    operators: Operators
     population_size: int
     survival_rate: float
     crossover_rate: float
+    n_generations: int
+    max_evaluations: int | None
     rng: Generator
     population: list[Individual] = field(default_factory=list)
     champions: dict[Any, tools.HallOfFame] = field(
         default_factory=lambda: defaultdict(partial(tools.HallOfFame, 1))
     )
+    front: tools.ParetoFront = field(default_factory=lambda: tools.ParetoFront(_same_fitness))
     history: tools.Logbook = field(default_factory=tools.Logbook)
+    lineage: list[dict[str, Any]] = field(default_factory=list)
+    recent: deque[Individual] = field(default_factory=partial(deque, maxlen=N_RECENT))
     seconds: float = 0.0
+    progress: float = 0.0
+    complete: bool = True  # false if the budget ended the last generation early
+    _born: set[str] = field(default_factory=set)
+    _idle: tuple[int, int] = (0, 0)
+
+    def run(self, callbacks: Sequence[Callback] = (), after: Sequence[Callback] = ()) -> str:
+        """Evolve until the budget is spent or a callback objects, and return the reason.
+
+        Unlike `callbacks`, those in `after` only watch. They come first.
+        """
+        with self.evaluator.workers:
+            while True:
+                for watch in after if self.history else ():
+                    watch(self)
+                if reason := (self.history and self._ask(callbacks)) or self.spent:
+                    return reason
+                self.step(self.next_progress)
+
+    def step(self, progress: float) -> None:
+        """Make, score and record one generation."""
+        start, known, self.progress = time.perf_counter(), len(self.evaluator.cache), progress
+        toolbox = base.Toolbox()
+        toolbox.register("generate", self._generate)
+        toolbox.register("evaluate", self.evaluator)
+        toolbox.register("map", lambda _, candidates: self.score(candidates))
+        toolbox.register("update", self._update)
+        candidates, _ = algorithms.eaGenerateUpdate(toolbox, 1, verbose=False)
+        n = len(self.evaluator.cache)
+        self._idle = (0, 0) if n > known else (self._idle[0] + 1, self._idle[1] + len(candidates))
+        self.history.record(generation=len(self.history), **summary(self.population), evaluations=n)
+        self.seconds += time.perf_counter() - start
+
+    def _generate(self) -> list[Individual]:
+        if not self.history:
+            return self.founders(self.population_size)
+        candidates = list(self.strategy.generate(self))
+        if not candidates or not all(isinstance(one, Individual) for one in candidates):
+            raise ValueError(f"strategy {name_of(self.strategy)!r} must generate individuals")
+        return [*map(self.evaluator.own, candidates)]
+
+    def _update(self, candidates: list[Individual]) -> None:
+        """A strategy is not told of a generation that the budget cut short."""
+        scored = [one for one in candidates if one.fitness.valid]
+        self.complete = len(scored) == len(candidates)
+        if not (self.history and self.complete):
+            distinct = {one.key: one for one in self.population + scored}.values()
+            self.population = scored if self.complete else tools.selBest(distinct, len(candidates))
+            return
+        self.population = list(self.strategy.update(candidates, self) or ())
+        if not self.population or not all(one.fitness.valid for one in self.population):
+            raise ValueError(f"strategy {name_of(self.strategy)!r} must return a scored population")
 
     @property
     def generation(self) -> int:
@@ -55,126 +121,77 @@ class Search:
         """The best individual of each niche, fittest first."""
         return tools.selBest([hall[0] for hall in self.champions.values()], len(self.champions))
 
-    def run(self, n_generations: int, callbacks: Sequence[Callback] = ()) -> str:
-        """Evolve until `n_generations` or until a callback objects; return the reason."""
-        toolbox = base.Toolbox()
-        toolbox.register("generate", self.generate)
-        toolbox.register("evaluate", self.evaluator)
-        toolbox.register("map", self.evaluate)
-        toolbox.register("update", self.update)
-        with self.evaluator.workers:
-            while True:
-                verdicts = [(callback, callback(self)) for callback in callbacks if self.history]
-                if verdicts:
-                    self.admit()
-                for callback, verdict in verdicts:
-                    if verdict:
-                        return verdict if isinstance(verdict, str) else name_of(callback)
-                if self.generation >= n_generations:
-                    return "n_generations"
-                start = time.perf_counter()
-                _, log = algorithms.eaGenerateUpdate(toolbox, 1, stats=STATISTICS, verbose=False)
-                scalars = {name: log[0][name] for name in STATISTICS.fields}
-                scalars["evaluations"] = len(self.evaluator.cache)
-                self.history.record(generation=len(self.history), **scalars)
-                self.seconds += time.perf_counter() - start
+    @property
+    def spent(self) -> str | None:
+        """Why no further generation is due, if none is."""
+        if self.max_evaluations is None:
+            return "n_generations" if self.generation >= self.n_generations else None
+        if len(self.evaluator.cache) >= self.max_evaluations:
+            return "max_evaluations"
+        idle = self._idle[0] >= IDLE_GENERATIONS and self._idle[1] >= IDLE_CANDIDATES
+        return "ran out of new candidates" if idle else None
 
-    def generate(self) -> list[Individual]:
-        """The next population: the selected individuals, and their children."""
-        size = self.population_size
-        if not self.population:
-            return self.initializer(self.evaluator.pool, size, self.rng, then=self._founders)
-        k = min(max(2, round(self.survival_rate * size)), size - 1)
-        parents = self.selection(list(self.population), k, self.rng, then=_survivors)[: size - 1]
-        best = max(self.population, key=lambda one: one.fitness.wvalues)
-        merged = parents + [best] * (best.key not in {one.key for one in parents})
-        n = len(parents)
-        while len(merged) < size:
-            first, step, chance = self.rng.random(3).tolist()  # two different parents, and a coin
-            i = int(first * n)
-            a, b = parents[i], parents[(i + 1 + int(step * (n - 1))) % n]
-            merged += self.breed(a, b, crossed=chance < self.crossover_rate)
-        return merged[:size]
+    @property
+    def next_progress(self) -> float:
+        if self.max_evaluations is None:
+            return len(self.history) / max(1, self.n_generations)
+        return len(self.evaluator.cache) / self.max_evaluations
+
+    def context(self, *parents: Individual) -> Context:
+        return Context(len(self.history), self.progress, parents)
+
+    def founders(self, n: int) -> list[Individual]:
+        """About n new individuals from the initializer, shared out among the pools."""
+        return self.operators.founders([*self.evaluator.pools.values()], n, self.rng, self.context)
+
+    def select(self, population: list[Individual], k: int) -> list[Individual]:
+        """k of the population, by the selection."""
+        return self.operators.select(population, k, self.rng, self.context())
 
     def breed(self, a: Individual, b: Individual, crossed: bool) -> list[Individual]:
-        """Two children. Operators work on copies, so they may change them in place."""
-        children = [a, b]
-        if crossed and self.crossover:
-            copies = [one.with_genes(one) for one in children]
-            children = self.crossover(*copies, self.rng, then=partial(_two_children, a, b, copies))
-        if self.mutation:
-            copies = [one.with_genes(one) for one in children]
-            children = [
-                self.mutation(copy, self.rng, then=partial(_child, a, b, one, copy))
-                for one, copy in zip(children, copies)
-            ]
-        return children
+        """Two children, by the crossover if they are to be `crossed`, and then the mutation."""
+        return self.operators.breed(a, b, crossed, self.rng, self.context)
 
-    def evaluate(self, evaluate: Evaluator, population: list[Individual]) -> list[tuple[float]]:
-        """Score the new individuals, and enter those with a new space for their niche's title."""
-        fresh = [one for one in population if not one.key]
-        for one, values in zip(fresh, self.evaluator.map(evaluate, fresh)):
+    def score(self, candidates: list[Individual]) -> list[tuple[float, ...]]:
+        """Evaluate as many candidates as the budget allows, and enter them for the titles.
+
+        An individual that lives on unchanged from the population is not looked at again.
+        """
+        living = set(map(id, self.population))
+        fresh = [one for one in candidates if not (id(one) in living and one.fitness.valid)]
+        for one in fresh:
+            del one.fitness.values
+        for one, values in zip(
+            fresh, self.evaluator.evaluate(fresh, self.max_evaluations or np.inf)
+        ):
             one.fitness.values = values
-        self.crown(fresh)
-        return [one.fitness.wvalues for one in population]
+            self.enter(one)
+        return [one.fitness.wvalues for one in candidates]
 
-    def crown(self, individuals: Iterable[Individual]) -> None:
-        for one in individuals:
+    def enter(self, one: Individual) -> None:
+        """Record an evaluated individual, the first time that its key is seen."""
+        if one.key not in self._born:
+            self._born.add(one.key)
+            self.lineage.append(birth(one, len(self.history)))
             if one.fitness.values[0] > -np.inf:
                 self.champions[one.niche].update([one])
+                self.front.update([one])
+                self.recent.append(one)
+        one.parents = ()  # or each individual would keep all its ancestors in memory
 
-    def admit(self) -> None:
-        """Score in this fit whatever callbacks have put into the population or changed in it."""
-        self.population = [*map(self.evaluator.pool.adopt, self.population)]
-        self.evaluate(self.evaluator, self.population)
-
-    def update(self, population: list[Individual]) -> None:
-        self.population = population
-
-    def _founders(self, made: Iterable[Any]) -> list[Individual]:
-        blank = self.evaluator.pool.individual([])
-        founders = [as_individual(one, blank) for one in made]
-        if not founders:
-            raise ValueError("it returned no individuals")
-        return [*map(blank.pool.adopt, founders)]
-
-
-def _survivors(chosen: Iterable[Any]) -> list[Individual]:
-    survivors = list(chosen)
-    if not survivors or not all(isinstance(one, Individual) and one.key for one in survivors):
-        raise ValueError("it must return some of the individuals that it was given")
-    return survivors
+    def _ask(self, callbacks: Sequence[Callback]) -> str | None:
+        """Call the callbacks, and then score whatever they have put into the population."""
+        verdicts = [(callback, callback(self)) for callback in callbacks]
+        if callbacks:
+            population = [*map(self.evaluator.own, self.population)]
+            self.population = []
+            self.score([*{id(one): one for one in population}.values()])
+            self.population = [one for one in population if one.fitness.valid]
+        for callback, verdict in verdicts:
+            if verdict:
+                return verdict if isinstance(verdict, str) else name_of(callback)
+        return None
 
 
-def _child(
-    a: Individual, b: Individual, source: Individual, copy: Individual, made: Any
-) -> Individual:
-    """An unevaluated child, or the parent that it equals. An empty child becomes its source."""
-    child = as_individual(made, copy) or source
-    for parent in a, b:
-        same = child == parent and child.n_components == parent.n_components
-        if same and not child.attributes:
-            return parent
-    return a.pool.adopt(child)
-
-
-def _two_children(
-    a: Individual, b: Individual, copies: list[Individual], made: Any
-) -> list[Individual]:
-    if not isinstance(made, tuple | list) or isinstance(made, Individual) or len(made) != 2:
-        raise TypeError("it must return two children")
-    return [_child(a, b, *three) for three in zip((a, b), copies, made)]
-
-
-def _mean_fitness(population: Sequence[Individual]) -> float:
-    values = [value for one in population if (value := one.fitness.wvalues[0]) > -np.inf]
-    return sum(values) / len(values) if values else -np.inf
-
-
-STATISTICS = tools.Statistics()
-STATISTICS.register("best", lambda population: max(one.fitness.wvalues[0] for one in population))
-STATISTICS.register("mean", _mean_fitness)
-STATISTICS.register(
-    "diversity", lambda population: len({one.key for one in population}) / len(population)
-)
-STATISTICS.register("size", lambda population: sum(map(len, population)) / len(population))
+def _same_fitness(a: Individual, b: Individual) -> bool:
+    return a.fitness.values == b.fitness.values

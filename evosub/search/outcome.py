@@ -1,27 +1,40 @@
-"""What a fitness function is shown, and scikit-learn's metrics as fitness functions."""
+"""What a fitness function is shown."""
 
-import inspect
 from collections.abc import Callable
-from dataclasses import dataclass
-from functools import partial
-from typing import Any
+from dataclasses import dataclass, field
+from typing import NamedTuple
 
 import numpy as np
-from scipy.special import softmax
-from sklearn.base import BaseEstimator, ClassifierMixin
-from sklearn.metrics import make_scorer
 
 from evosub.geometry.sets import Array
+from evosub.search.individual import Individual
 
 
-@dataclass(frozen=True, eq=False)
+class Projection(NamedTuple):
+    """One fold's data in an individual's space, as that fold's own seeds read it.
+
+    Attributes
+    ----------
+    space : (n_features, n_directions) array of weighted columns
+    training, held_out : lists of (n_vectors, n_directions) arrays, one for each set
+    training_labels, held_out_labels : arrays of each set's column in `Outcome.scores`
+    """
+
+    space: Array
+    training: list[Array]
+    training_labels: Array
+    held_out: list[Array]
+    held_out_labels: Array
+
+
+@dataclass(eq=False)
 class Outcome:
     """How one individual did on the held-out sets of all folds.
 
     Attributes
     ----------
     scores : (n_sets, n_classes) array
-        Similarity, from 0 to 1, to the nearest training subspace of each class.
+        The rule's scores. The nearest-subspace rule gives similarities, from 0 to 1.
     targets : (n_sets,) array
         The column of each set's true class.
     classes : (n_classes,) array of the user's labels
@@ -32,6 +45,31 @@ class Outcome:
     targets: Array
     classes: Array
     n_genes: int
+    _individual: Individual | None = field(default=None, repr=False)
+    _project: Callable[[], list[Projection]] | None = field(default=None, repr=False)
+    # Once a fitness has looked at the individual, equal spaces no longer mean equal fitness.
+    inspected: bool = field(default=False, init=False, repr=False)
+
+    @property
+    def individual(self) -> Individual:
+        """The individual itself, with its genes, traits and attributes."""
+        if self._individual is None:
+            raise ValueError("this outcome is not that of one individual")
+        self.inspected = True
+        return self._individual
+
+    @property
+    def n_directions(self) -> int:
+        """The number of columns of its space. One gene may stand for hundreds."""
+        return self.individual.n_directions
+
+    @property
+    def folds(self) -> list[Projection]:
+        """Each fold's vectors, projected into its space. They are computed when you ask."""
+        if self._project is None:
+            raise ValueError("this outcome has no folds")
+        self.inspected = True
+        return self._project()
 
     @property
     def y_true(self) -> Array:
@@ -65,42 +103,3 @@ class Outcome:
 
 def separation(margins: Array) -> float:
     return float(margins.mean() / (margins.std() + 1e-6))
-
-
-class _Replay(ClassifierMixin, BaseEstimator):
-    """A classifier whose input is its scores, for scikit-learn's scorers to question."""
-
-    def __init__(self, classes: Array) -> None:
-        self.classes = self.classes_ = classes
-
-    def predict(self, scores: Array) -> Array:
-        return self.classes_[scores.argmax(1)]
-
-    def predict_proba(self, scores: Array) -> Array:
-        return softmax(scores / (scores.std(1).mean() or 1), axis=1)
-
-
-def as_fitness(metric: Any) -> Callable[[Outcome], float]:
-    """Wrap a scikit-learn scorer, or a metric of ``(y_true, y_pred)``, as a fitness.
-
-    As scikit-learn names them, metrics that end in _loss, _error or _deviance are minimised.
-    """
-    first, second, *_ = parameters = inspect.signature(metric).parameters
-    if first != "estimator":
-        name = getattr(getattr(metric, "func", metric), "__name__", "")
-        # Before scikit-learn 1.9, log_loss called its probabilities y_pred.
-        soft = second.startswith(("y_score", "y_prob", "pred_decision")) or "log_loss" in name
-        # A scorer of scikit-learn 1.6 looks for the label 1 even where it averages over classes.
-        averaged = "pos_label" in parameters and "average" in parameters
-        averaged = averaged and parameters["average"].default != "binary"
-        metric = make_scorer(
-            metric,
-            greater_is_better=not name.endswith(("_loss", "_error", "_deviance")),
-            response_method="predict_proba" if soft else "predict",
-            **({"pos_label": None} if averaged and parameters["pos_label"].default == 1 else {}),
-        )
-    return partial(_score, metric)
-
-
-def _score(scorer: Any, outcome: Outcome) -> float:
-    return scorer(_Replay(outcome.classes), outcome.scores, outcome.y_true)

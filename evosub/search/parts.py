@@ -1,54 +1,31 @@
-"""The replaceable parts: their interfaces, and how names, objects and functions become parts."""
+"""How names, objects and functions become the replaceable parts of a search."""
 
 import inspect
 import random
 import threading
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
 from copy import copy
 from functools import partial
-from typing import Any, Protocol
+from typing import Any
 
 import numpy as np
 from numpy.random import Generator
 from sklearn.metrics import get_scorer, get_scorer_names
 from sklearn.utils import check_random_state
 
-from evosub.geometry.sets import Array
-from evosub.geometry.spaces import Space
-from evosub.geometry.training import Training
-from evosub.search.individual import Gene, Individual, Pool
-from evosub.search.outcome import Outcome, as_fitness
-from evosub.search.registry import KINDS, plugins, provider
+from evosub.model.registry import KINDS, plugins, provider
+from evosub.search.individual import Gene, Individual
+from evosub.search.interfaces import Context
+from evosub.search.interfaces import Crossover as Crossover
+from evosub.search.interfaces import FitnessFunction as FitnessFunction
+from evosub.search.interfaces import Initializer as Initializer
+from evosub.search.interfaces import Mutation as Mutation
+from evosub.search.interfaces import Seed as Seed
+from evosub.search.interfaces import Selection as Selection
+from evosub.search.metrics import as_fitness
 
-Child = Individual | Iterable[Gene] | Array
-
-
-class Seed(Protocol):
-    def __call__(self, training: Training, /) -> Space | Array: ...
-
-
-class FitnessFunction(Protocol):
-    def __call__(self, outcome: Outcome, /) -> float: ...
-
-
-class Initializer(Protocol):
-    def __call__(self, pool: Pool, n: int, rng: Generator, /) -> Iterable[Child]: ...
-
-
-class Selection(Protocol):
-    def __call__(
-        self, population: list[Individual], k: int, rng: Generator, /
-    ) -> list[Individual]: ...
-
-
-class Crossover(Protocol):
-    def __call__(self, a: Individual, b: Individual, rng: Generator, /) -> tuple[Child, Child]: ...
-
-
-class Mutation(Protocol):
-    def __call__(self, individual: Individual, rng: Generator, /) -> Child: ...
-
-
+METHODS = {"strategies": ("generate", "update"), "features": ("fit", "transform")}
 _global_random = threading.RLock()
 
 
@@ -68,7 +45,10 @@ def resolve(kind: str, part: Any) -> Any:
                 raise LookupError("the name clashes; uninstall one, or pass the object itself")
             part = copy(points[0].load())  # so that set_params never changes the registered one
         part = part() if inspect.isclass(part) else part
-        if not callable(part):
+        if kind in METHODS:
+            if not all(hasattr(part, method) for method in METHODS[kind]):
+                raise TypeError(f"it must be a name or have {' and '.join(METHODS[kind])} methods")
+        elif not callable(part):
             raise TypeError(f"it must be a name or a callable of ({', '.join(KINDS[kind])})")
     except Exception as error:
         raise ValueError(f"cannot use {described}: {error}") from error
@@ -89,16 +69,20 @@ class Part:
     """
 
     def __init__(self, kind: str, part: Any) -> None:
-        self.name = f"{kind} {name_of(part)!r}"
+        self.given, self.label = part, name_of(part)
+        self.name = f"{kind} {self.label!r}"
         self.function = function = resolve(kind, part)
         parameters = inspect.signature(function).parameters
+        self.adapts = "context" in parameters
         required = [
-            p for p in parameters.values() if p.default is p.empty and p.kind < p.VAR_POSITIONAL
+            name
+            for name, p in parameters.items()
+            if p.default is p.empty and p.kind < p.VAR_POSITIONAL and name != "context"
         ]
         spare = len(required) > len(KINDS[kind])
         if kind == "fitness" and (spare or "y_true" in parameters):
             self.function = as_fitness(function)
-        if kind not in ("seeds", "fitness"):
+        if kind not in ("seeds", "fitness", "rules"):
             stock = (getattr(function, "__module__", None) or "").startswith("deap.")
             if "rng" in parameters and parameters["rng"].kind != inspect.Parameter.POSITIONAL_ONLY:
                 self.function = partial(_with_keyword, function)
@@ -107,10 +91,18 @@ class Part:
         if kind == "selection" and _is_proportional(function):
             self.function = partial(_with_positive_fitness, self.function)
 
-    def __call__(self, *arguments: Any, then: Callable[[Any], Any] = lambda result: result) -> Any:
+    def __call__(
+        self,
+        *arguments: Any,
+        context: Context | None = None,
+        then: Callable[[Any], Any] = lambda result: result,
+    ) -> Any:
         """Call the part, and pass its result through `then`, which may reject it."""
+        if context is not None:
+            context.operators.append(self.label)
         try:
-            return then(self.function(*arguments))
+            keywords = {"context": context or Context()} if self.adapts else {}
+            return then(self.function(*arguments, **keywords))
         except Exception as error:
             kind = ValueError if isinstance(error, ValueError) else RuntimeError
             raise kind(f"{self.name} failed: {type(error).__name__}: {error}") from error
@@ -141,33 +133,43 @@ def _is_proportional(function: Any) -> bool:
 
 
 def _with_positive_fitness(
-    select: Callable[..., Any], population: list[Individual], k: int, rng: Generator
+    select: Callable[..., Any], population: list[Individual], k: int, rng: Generator, **more: Any
 ) -> list[Individual]:
     """Proportions need fitness above 0. If some is not, it is counted from just below the worst."""
     values = np.array([one.fitness.values[0] for one in population])
     finite = values[np.isfinite(values)]
     if values.min() > 0 or not finite.size:
-        return select(population, k, rng)
+        return select(population, k, rng, **more)
     floor = finite.min() - (np.ptp(finite) or 1) / len(values)
     stand_ins = [one.with_genes(one) for one in population]
     for stand_in, value in zip(stand_ins, values):
         stand_in.fitness.values = (max(0, value - floor),)
     originals = dict(zip(map(id, stand_ins), population))
-    return [originals[id(one)] for one in select(stand_ins, k, rng)]
+    return [originals[id(one)] for one in select(stand_ins, k, rng, **more)]
 
 
-def _with_keyword(function: Callable[..., Any], *arguments: Any) -> Any:
-    return function(*arguments[:-1], rng=arguments[-1])
+def _with_keyword(function: Callable[..., Any], *arguments: Any, **more: Any) -> Any:
+    return function(*arguments[:-1], rng=arguments[-1], **more)
 
 
-def _with_global_random(function: Callable[..., Any], *arguments: Any) -> Any:
-    seed, legacy = int(arguments[-1].integers(2**32)), check_random_state(None)
+def _with_global_random(function: Callable[..., Any], *arguments: Any, **more: Any) -> Any:
+    with seeded_globals(arguments[-1]):
+        return function(*arguments[:-1], **more)
+
+
+@contextmanager
+def seeded_globals(rng: Generator) -> Iterator[None]:
+    """Seed Python's and NumPy's global generators from `rng`, and restore them afterwards.
+
+    DEAP's tools draw from those, so a strategy calls them inside this block.
+    """
+    seed, legacy = int(rng.integers(2**32)), check_random_state(None)
     with _global_random:
         states = random.getstate(), legacy.get_state()
         random.seed(seed)
         legacy.seed(seed)
         try:
-            return function(*arguments[:-1])
+            yield
         finally:
             random.setstate(states[0])
             legacy.set_state(states[1])

@@ -1,35 +1,10 @@
-"""The built-in seeds, fitness functions and operators. They use only evosub's public names."""
+"""The built-in strategies, operators, seeds, feature maps and rules.
 
-from evosub_plugins.crossover import Uniform, blend, one_point
-from evosub_plugins.fitness import Fisher, accuracy, f1, margin, mse
-from evosub_plugins.initializers import every_niche, truncate_concatenate
-from evosub_plugins.mutation import Bend, Drop, Insert, Mix, Rescale, Rewhiten, Rotate, Swap
-from evosub_plugins.seeds import GDS, OMSM, Ridge
-from evosub_plugins.selection import Tournament, niche, rank
+They use only evosub's public names.
+"""
 
-__all__ = [
-    "GDS",
-    "OMSM",
-    "Bend",
-    "Drop",
-    "Fisher",
-    "Insert",
-    "Mix",
-    "Rescale",
-    "Rewhiten",
-    "Ridge",
-    "Rotate",
-    "Swap",
-    "Tournament",
-    "Uniform",
-    "accuracy",
-    "blend",
-    "every_niche",
-    "f1",
-    "margin",
-    "mse",
-    "niche",
-    "one_point",
-    "rank",
-    "truncate_concatenate",
-]
+import lazy_loader
+
+# The names are in __init__.pyi. A saved model needs only rules and feature maps, which are quick
+# to import, so each module is imported on first use.
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

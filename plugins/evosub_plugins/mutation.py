@@ -13,7 +13,7 @@ from numpy.random import Generator
 from sklearn.base import BaseEstimator
 from sklearn.utils import check_scalar
 
-from evosub import Gene, Individual, Part
+from evosub import Choice, Context, Gene, Individual, Part
 
 
 @dataclass(eq=False, repr=False)
@@ -122,17 +122,44 @@ class Bend(BaseEstimator):
 
 
 @dataclass(eq=False, repr=False)
+class Retune(BaseEstimator):
+    """Move traits by steps of spread `sigma`, as a share of their range, each with chance `rate`.
+
+    One trait always moves. A trait with a few values is drawn anew among the others.
+    """
+
+    rate: float = 0.3
+    sigma: float = 0.25
+
+    def __call__(self, individual: Individual, rng: Generator) -> Individual:
+        free = {k: v for k, v in individual.pool.traits.items() if v.at(0) != v.at(1)}
+        chances = rng.random(len(free))
+        for (name, values), chance in zip(free.items(), chances):
+            if chance < self.rate or chance == chances.min():
+                now = individual.traits[name]
+                if isinstance(values, Choice):
+                    others = [value for value in values.values if value != now]
+                    individual.traits[name] = others[rng.integers(len(others))]
+                else:
+                    individual.traits[name] = values.at(
+                        rng.normal(values.position(now), self.sigma)
+                    )
+        return individual
+
+
+@dataclass(eq=False, repr=False)
 class Mix(BaseEstimator):
     """Apply one of `mutations`, drawn with probabilities in proportion to `weights`."""
 
     mutations: Sequence[Any] = ("drop", "insert", "swap", "rescale", "rotate")
     weights: Sequence[float] | None = None
 
-    def __call__(self, individual: Individual, rng: Generator) -> Any:
+    def __call__(
+        self, individual: Individual, rng: Generator, context: Context | None = None
+    ) -> Any:
         chances = None if self.weights is None else np.divide(self.weights, sum(self.weights))
-        return Part("mutation", self.mutations[rng.choice(len(self.mutations), p=chances)])(
-            individual, rng
-        )
+        mutation = self.mutations[rng.choice(len(self.mutations), p=chances)]
+        return Part("mutation", mutation)(individual, rng, context=context)
 
 
 def _touched(individual: Individual, rate: float, rng: Generator) -> list[int]:

@@ -39,5 +39,5 @@ class Tournament(BaseEstimator):
         return [max((population[i] for i in draw), key=_fitness) for draw in draws]
 
 
-def _fitness(individual: Individual) -> tuple[float]:
+def _fitness(individual: Individual) -> tuple[float, ...]:
     return individual.fitness.wvalues

@@ -14,6 +14,9 @@ KINDS = {
     "selection": ("population", "k"),
     "crossover": ("a", "b"),
     "mutation": ("individual",),
+    "strategies": (),
+    "features": ("sets",),
+    "rules": ("matches",),
 }
 
 

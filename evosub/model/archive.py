@@ -7,14 +7,14 @@ that it refers to. Nothing in it is pickled, so reading runs no code from it.
 import json
 import time
 import zipfile
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from evosub.atomic import PathLike, replacing
+from evosub.model.atomic import PathLike, replacing
 
 MAX_BYTES = 2**34
 OVERHEAD = 0.05  # the most of a run's time that goes into writing checkpoints
@@ -40,8 +40,10 @@ def write_archive(path: PathLike, kind: str, version: int, content: Any) -> None
         np.savez(file, header=np.frombuffer(text.encode(), np.uint8), **arrays)
 
 
-def read_archive(path: PathLike, kind: str, version: int) -> Any:
-    """The content that `write_archive` stored."""
+def read_archive(
+    path: PathLike, kind: str, version: int, migrations: Mapping[int, Callable[[Any], Any]] = {}
+) -> Any:
+    """The content that `write_archive` stored. `migrations` bring earlier formats to `version`."""
     with Path(path).open("rb") as file:
         try:
             if sum(member.file_size for member in zipfile.ZipFile(file).infolist()) > MAX_BYTES:
@@ -57,6 +59,11 @@ def read_archive(path: PathLike, kind: str, version: int) -> Any:
             raise ValueError(f"{path} is damaged, or is no evosub {kind}: {error}") from None
     if found != f"evosub {kind}":
         raise ValueError(f"{path} is an {found}, not a {kind}")
+    if isinstance(written, int) and written in migrations:
+        try:
+            return migrations[written](content)
+        except (AttributeError, IndexError, KeyError, TypeError, ValueError) as error:
+            raise ValueError(f"{path} is damaged: {error!r}") from None
     if written != version:
         raise ValueError(
             f"{path} has format {written}, but this evosub reads {version}; upgrade it"

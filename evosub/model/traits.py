@@ -1,0 +1,55 @@
+"""The values that a trait can take. A trait is a setting of a classifier that a search evolves.
+
+Each kind maps its values to positions from 0 to 1 and back, which is all that a strategy needs.
+"""
+
+import math
+from dataclasses import dataclass
+from typing import Any
+
+
+@dataclass(frozen=True)
+class Choice:
+    """One of a few `values`. The last one is the default."""
+
+    values: tuple[Any, ...]
+
+    @property
+    def default(self) -> Any:
+        return self.values[-1]
+
+    def at(self, position: float) -> Any:
+        return self.values[min(max(int(position * len(self.values)), 0), len(self.values) - 1)]
+
+    def position(self, value: Any) -> float:
+        return (self.values.index(value) + 0.5) / len(self.values)
+
+    def __contains__(self, value: Any) -> bool:
+        return value in self.values
+
+
+@dataclass(frozen=True)
+class Range:
+    """A number from `low` to `high`, on a logarithmic scale with `log`. The middle is the default."""
+
+    low: float
+    high: float
+    log: bool = False
+
+    @property
+    def default(self) -> float:
+        return self.at(0.5)
+
+    def at(self, position: float) -> float:
+        position = min(max(float(position), 0), 1)
+        if self.log:
+            return min(self.low * (self.high / self.low) ** position, self.high)
+        return min(self.low + position * (self.high - self.low), self.high)
+
+    def position(self, value: float) -> float:
+        if self.log:
+            return math.log(value / self.low) / math.log(self.high / self.low)
+        return (value - self.low) / (self.high - self.low)
+
+    def __contains__(self, value: Any) -> bool:
+        return isinstance(value, int | float) and self.low <= value <= self.high

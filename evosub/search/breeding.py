@@ -1,0 +1,109 @@
+"""Calling a search's operators, and checking what they return."""
+
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, field
+from functools import partial
+from typing import Any
+
+from numpy.random import Generator
+
+from evosub.search.individual import Individual, Pool
+from evosub.search.interfaces import Context
+from evosub.search.parts import Part, as_individual
+
+
+@dataclass
+class Operators:
+    """The four operators, and the individuals of a warm start if there is one."""
+
+    initializer: Part
+    selection: Part
+    crossover: Part | None
+    mutation: Part | None
+    warm: Sequence[Individual] = field(default_factory=list)
+
+    def founders(
+        self, pools: list[Pool], n: int, rng: Generator, context: Callable[..., Context]
+    ) -> list[Individual]:
+        by_name = {pool.features: pool for pool in pools}
+        warm = [by_name.get(one.pool.features, pools[0]).adopt(one) for one in self.warm]
+        founders = [one for one in warm if one]
+        n -= len(founders)
+        for i, pool in enumerate(pools if n > 0 else []):
+            share = max(1, (n + len(pools) - 1 - i) // len(pools))
+            check = partial(_founders, pool)
+            founders += self.initializer(pool, share, rng, context=context(), then=check)
+        if len(pools) == 1:
+            return founders
+        # The pools take turns, so that a small budget still tries every feature map.
+        turns = [
+            sum(other.pool is one.pool for other in founders[:i]) for i, one in enumerate(founders)
+        ]
+        return [founders[i] for i in sorted(range(len(founders)), key=turns.__getitem__)]
+
+    def select(
+        self, population: list[Individual], k: int, rng: Generator, context: Context
+    ) -> list[Individual]:
+        return self.selection(list(population), k, rng, context=context, then=_survivors)
+
+    def breed(
+        self,
+        a: Individual,
+        b: Individual,
+        crossed: bool,
+        rng: Generator,
+        context: Callable[..., Context],
+    ) -> list[Individual]:
+        """Two children. Operators work on copies, so they may change them in place.
+
+        Genes mean nothing outside their pool, so parents of two pools are not crossed.
+        """
+        crossover = self.crossover if crossed and a.pool is b.pool else None
+        if not (crossover or self.mutation):
+            return [a, b]
+        children, contexts = [a, b], [context(a), context(b)]
+        if crossover:
+            contexts, copies = [context(a, b), context(b, a)], [a.with_genes(a), b.with_genes(b)]
+            check = partial(_two_children, a, b, copies)
+            children = crossover(*copies, rng, context=contexts[0], then=check)
+            contexts[1].operators += contexts[0].operators
+        for i, (child, told) in enumerate(zip(children, contexts)):
+            if self.mutation:
+                copy = child.with_genes(child)
+                check = partial(_child, a, b, child, copy)
+                children[i] = child = self.mutation(copy, rng, context=told, then=check)
+            if child is not a and child is not b:
+                child.parents, child.operators = told.parents, tuple(told.operators)
+        return children
+
+
+def _founders(pool: Pool, made: Iterable[Any]) -> list[Individual]:
+    founders = [pool.adopt(as_individual(one, pool.individual([]))) for one in made]
+    if not founders:
+        raise ValueError("it returned no individuals")
+    return founders
+
+
+def _survivors(chosen: Iterable[Any]) -> list[Individual]:
+    survivors = list(chosen)
+    if not survivors or not all(isinstance(one, Individual) and one.key for one in survivors):
+        raise ValueError("it must return some of the individuals that it was given")
+    return survivors
+
+
+def _child(
+    a: Individual, b: Individual, source: Individual, copy: Individual, made: Any
+) -> Individual:
+    """An unevaluated child, or the parent that it equals. An empty child becomes its source."""
+    child = as_individual(made, copy) or source
+    for parent in a, b:
+        same = child == parent and child.traits == parent.traits and child.pool is parent.pool
+        if same and not (child.attributes or parent.attributes):
+            return parent
+    return child.with_genes(child)
+
+
+def _two_children(a: Individual, b: Individual, copies: list[Individual], made: Any) -> Any:
+    if not isinstance(made, tuple | list) or isinstance(made, Individual) or len(made) != 2:
+        raise TypeError("it must return two children")
+    return [_child(a, b, *three) for three in zip((a, b), copies, made)]

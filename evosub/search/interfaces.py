@@ -1,0 +1,88 @@
+"""What each replaceable part is given, and what it must return.
+
+`rng` is the run's NumPy generator. An initializer, selection, crossover or mutation that has a
+parameter named `context` is also handed a `Context`.
+"""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Protocol
+
+from numpy.random import Generator
+
+from evosub.geometry.sets import Array
+from evosub.geometry.spaces import Space
+from evosub.geometry.training import Training
+from evosub.search.individual import Gene, Individual, Pool
+from evosub.search.outcome import Outcome
+
+if TYPE_CHECKING:
+    from evosub.search.loop import Search
+
+Child = Individual | Iterable[Gene] | Array
+
+
+@dataclass
+class Context:
+    """Where the search stands when an operator is called.
+
+    Attributes
+    ----------
+    generation : the generation that is being made; the first population is generation 0
+    progress : from 0 to 1, the share of `max_evaluations` spent, or else of the generations made
+    parents : the evaluated individuals that the child comes from, the one that it resembles first
+    operators : the names of the operators that have worked on the child so far
+    """
+
+    generation: int = 0
+    progress: float = 0.0
+    parents: tuple[Individual, ...] = ()
+    operators: list[str] = field(default_factory=list)
+
+    @property
+    def parent_fitness(self) -> tuple[float, ...]:
+        """Each parent's fitness, in the first objective."""
+        return tuple(parent.fitness.values[0] for parent in self.parents)
+
+
+class Seed(Protocol):
+    def __call__(self, training: Training, /) -> Space | Array:
+        """Fit a space to all training data or to a fold. A matrix holds weighted columns."""
+
+
+class FitnessFunction(Protocol):
+    def __call__(self, outcome: Outcome, /) -> float:
+        """Rate one individual by its held-out scores. Higher is better, and NaN never wins."""
+
+
+class Initializer(Protocol):
+    def __call__(self, pool: Pool, n: int, rng: Generator, /) -> Iterable[Child]:
+        """Make about n founders from the pool. It is called once for each feature map."""
+
+
+class Selection(Protocol):
+    def __call__(self, population: list[Individual], k: int, rng: Generator, /) -> list[Individual]:
+        """Choose k of the evaluated population, repeats allowed, to breed and to live on."""
+
+
+class Crossover(Protocol):
+    def __call__(self, a: Individual, b: Individual, rng: Generator, /) -> tuple[Child, Child]:
+        """Make two children. The parents are copies from one pool, and may be changed in place."""
+
+
+class Mutation(Protocol):
+    def __call__(self, individual: Individual, rng: Generator, /) -> Child:
+        """Make a child. The individual is a copy, and may be changed in place."""
+
+
+class Strategy(Protocol):
+    """A way to search, in DEAP's generate/update form. Each run works on its own copy.
+
+    It must draw only from ``search.rng``, because a run resumes by replaying these calls.
+    """
+
+    def generate(self, search: "Search", /) -> Iterable[Individual]:
+        """Propose the next candidates. Generation 0, the founders, is in ``search.population``."""
+
+    def update(self, candidates: list[Individual], search: "Search", /) -> list[Individual]:
+        """Learn from the same candidates, now evaluated, and return the new population."""

@@ -1,0 +1,94 @@
+"""Which held-out sets and which training sets fitness looks at."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from evosub.geometry.sets import Array
+from evosub.search.folds import Piece, Split, vectors
+from evosub.search.outcome import Projection
+
+# Fitness looks at no more than these, so that its cost stops growing with the data.
+MAX_CLASSES, MAX_REFERENCES, MAX_QUERIES = 100, 200, 400
+
+
+class Plan:
+    """The folds that fitness is measured on, each cut down to a sample of bounded size.
+
+    Attributes
+    ----------
+    sets, labels : all sets and their class numbers; those from `n_training` on only validate
+    judged : the class numbers that fitness sees; the columns of its scores stand for these
+    splits : for each fold, all its training pieces and the sample of its held-out pieces
+    references : for each fold, the positions of the sample among its training pieces
+    reference_labels, query_labels : for each fold, the columns of its references and its queries
+    """
+
+    def __init__(self, sets: list[Array], labels: Array, n_training: int, made: list[Split]):
+        self.sets, self.labels, self.n_training = sets, labels, n_training
+        classes = np.unique(labels[:n_training])
+        self.judged = sample(classes, classes, classes, MAX_CLASSES)
+        self.splits, self.references, self.reference_labels, self.query_labels = [], [], [], []
+        for training, queries in made:
+            seen, held = (np.array([i for i, _ in side], int) for side in (training, queries))
+            references = sample(labels[seen], seen, self.judged, MAX_REFERENCES)
+            known = labels[seen[references]]
+            kept = sample(labels[held], held, known, -(-MAX_QUERIES // len(made)))
+            if len(kept):
+                self.splits.append(Split(training, [queries[i] for i in kept]))
+                self.references.append(references)
+                self.reference_labels.append(np.searchsorted(self.judged, known))
+                self.query_labels.append(np.searchsorted(self.judged, labels[held[kept]]))
+        if not self.splits:
+            raise ValueError(
+                "nothing can be held out to score a space: some class needs two vectors, and cv "
+                "must leave a held-out set's class in training; plain MSM needs neither"
+            )
+        self.targets = np.concatenate(self.query_labels)
+
+    def sampled(self, number: int) -> Split:
+        """One fold's references and queries."""
+        training, queries = self.splits[number]
+        return Split([training[i] for i in self.references[number]], queries)
+
+    def distinct_pieces(self) -> tuple[list[Array], list[tuple[Array, Array]]]:
+        """Each sampled piece once, and where each fold's references and queries are among them."""
+        places: dict[Any, int] = {}
+        pieces: list[Piece] = []
+        sides = []
+
+        def place(piece: Piece) -> int:
+            mark = piece.owner, None if piece.rows is None else piece.rows.tobytes()
+            if mark not in places:
+                places[mark] = len(pieces)
+                pieces.append(piece)
+            return places[mark]
+
+        for number in range(len(self.splits)):
+            references, queries = (np.array([*map(place, side)]) for side in self.sampled(number))
+            sides.append((references, queries))
+        return vectors(self.sets, pieces), sides
+
+    def projections(
+        self, spaces: list[Array], mapped: Callable[[list[Piece]], list[Array]]
+    ) -> list[Projection]:
+        """Each fold's sampled pieces, mapped and then projected into that fold's space."""
+        made = []
+        for number, space in enumerate(spaces):
+            seen, held = ([rows @ space for rows in mapped(side)] for side in self.sampled(number))
+            labels = self.reference_labels[number], self.query_labels[number]
+            made.append(Projection(space, seen, labels[0], held, labels[1]))
+        return made
+
+
+def sample(labels: Array, owners: Array, allowed: Array, limit: int) -> Array:
+    """Positions of at most `limit` labels among `allowed`, as even over the classes as can be.
+
+    A set's chance depends on its number in `owners`, so that all folds prefer the same sets.
+    """
+    luck = np.random.default_rng(0).random(owners.max(initial=0) + 1)[owners]
+    positions = np.flatnonzero(np.isin(labels, allowed))
+    positions = positions[np.lexsort((luck[positions], labels[positions]))]
+    place = np.arange(len(positions)) - np.searchsorted(labels[positions], labels[positions])
+    return np.sort(positions[np.lexsort((luck[positions], place))[:limit]])
