@@ -28,6 +28,7 @@ from .model.model import Member as Member
 from .model.model import Model as Model
 from .model.traits import Choice as Choice
 from .model.traits import Range as Range
+from .search.encoding import Encoding as Encoding
 from .search.evaluator import Evaluator as Evaluator
 from .search.individual import Gene as Gene
 from .search.individual import Individual as Individual

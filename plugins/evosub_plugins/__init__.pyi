@@ -1,3 +1,8 @@
+from .continuous import CMAES as CMAES
+from .continuous import DE as DE
+from .continuous import PSO as PSO
+from .continuous import Continuous as Continuous
+from .continuous import RandomSearch as RandomSearch
 from .crossover import Uniform as Uniform
 from .crossover import blend as blend
 from .crossover import one_point as one_point
@@ -7,6 +12,7 @@ from .fitness import f1 as f1
 from .fitness import margin as margin
 from .fitness import mse as mse
 from .genetic import GA as GA
+from .genetic import NSGA2 as NSGA2
 from .initializers import every_niche as every_niche
 from .initializers import truncate_concatenate as truncate_concatenate
 from .mutation import Bend as Bend

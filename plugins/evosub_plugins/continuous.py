@@ -1,0 +1,194 @@
+"""Strategies that search the unit cube of an `Encoding`, starting from the founders.
+
+They use none of the search's selection, crossover and mutation. With several objectives they
+follow the first, and the others break ties.
+"""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from itertools import cycle, islice
+from numbers import Real
+
+import numpy as np
+from deap import base, cma, tools
+from numpy.random import Generator
+from numpy.typing import NDArray
+from sklearn.base import BaseEstimator
+from sklearn.utils import check_scalar
+
+from evosub import Encoding, Individual, Search, seeded_globals
+
+
+@dataclass(eq=False, repr=False, kw_only=True)
+class Continuous(BaseEstimator, ABC):
+    """What these strategies share: the encoding, and a restart once they have converged.
+
+    After a generation with no new candidate, they start again from random points.
+    """
+
+    n_knots: int = 4
+
+    @abstractmethod
+    def start(self, points: NDArray, individuals: list[Individual], rng: Generator) -> None:
+        """Begin from `population_size` evaluated individuals and their points, fittest first."""
+
+    @abstractmethod
+    def ask(self, rng: Generator) -> NDArray:
+        """The next points, (population_size, n_coordinates)."""
+
+    @abstractmethod
+    def tell(self, points: NDArray, candidates: list[Individual]) -> None:
+        """Learn from those points' evaluated individuals."""
+
+    def generate(self, search: Search) -> list[Individual]:
+        size, rng = search.population_size, search.rng
+        if search.generation == 0:
+            self.encoding_, self.stuck_ = Encoding(search.evaluator.pools, self.n_knots), False
+            founders = list(islice(cycle(tools.selBest(search.population, size)), size))
+            self.start(np.array([*map(self.encoding_.encode, founders)]), founders, rng)
+        self.points_ = rng.random((size, len(self.encoding_))) if self.stuck_ else self.ask(rng)
+        return [*map(self.encoding_.decode, self.points_)]
+
+    def update(self, candidates: list[Individual], search: Search) -> list[Individual]:
+        """The population is the fittest distinct individuals so far."""
+        if self.stuck_:
+            order = sorted(range(len(candidates)), key=lambda i: candidates[i].fitness)[::-1]
+            self.start(self.points_[order], [candidates[i] for i in order], search.rng)
+        else:
+            self.tell(self.points_, candidates)
+        self.stuck_ = len(search.evaluator.cache) == search.history[-1]["evaluations"]
+        distinct = {one.key: one for one in search.population + candidates}
+        return tools.selBest(distinct.values(), search.population_size)
+
+
+@dataclass(eq=False, repr=False)
+class RandomSearch(Continuous):
+    """The control: after the same founders as any other strategy, points drawn uniformly."""
+
+    def start(self, points: NDArray, individuals: list[Individual], rng: Generator) -> None:
+        self.shape_ = points.shape
+
+    def ask(self, rng: Generator) -> NDArray:
+        return rng.random(self.shape_)
+
+    def tell(self, points: NDArray, candidates: list[Individual]) -> None:
+        """It learns nothing."""
+
+
+class _Sample(list[float]):
+    """A point as DEAP's CMA-ES wants it."""
+
+    fitness: base.Fitness
+
+
+@dataclass(eq=False, repr=False)
+class CMAES(Continuous):
+    """DEAP's CMA-ES (Hansen and Ostermeier 2001), from the best founder with step size `sigma`."""
+
+    sigma: float = 0.2
+
+    def start(self, points: NDArray, individuals: list[Individual], rng: Generator) -> None:
+        check_scalar(self.sigma, "sigma", Real, min_val=0, max_val=1, include_boundaries="right")
+        self.cma_ = cma.Strategy(points[0], self.sigma, lambda_=len(points))
+
+    def ask(self, rng: Generator) -> NDArray:
+        with seeded_globals(rng):
+            self.samples_ = self.cma_.generate(_Sample)
+        return _mirrored(np.array(self.samples_))
+
+    def tell(self, points: NDArray, candidates: list[Individual]) -> None:
+        for sample, one in zip(self.samples_, candidates):
+            sample.fitness = one.fitness
+        with np.errstate(invalid="ignore"):
+            self.cma_.update(self.samples_)
+        # Coordinates that do not matter drift, and in a long run the covariance degenerates.
+        if not (self.cma_.cond < 1e12 and 1e-9 < self.cma_.sigma < 1e9):
+            self.cma_ = cma.Strategy(_mirrored(self.cma_.centroid), self.sigma, lambda_=len(points))
+
+
+@dataclass(eq=False, repr=False)
+class DE(Continuous):
+    """Differential evolution, current-to-best/1/bin.
+
+    `weight` is the factor F on the differences, and `rate` the chance CR that a coordinate changes.
+    Differences cannot move a coordinate on which all founders agree, so the first points are
+    scattered by `spread`.
+    """
+
+    weight: float = 0.6
+    rate: float = 0.9
+    spread: float = 0.1
+
+    def start(self, points: NDArray, individuals: list[Individual], rng: Generator) -> None:
+        check_scalar(self.weight, "weight", Real, min_val=0, max_val=2)
+        check_scalar(self.rate, "rate", Real, min_val=0, max_val=1)
+        check_scalar(self.spread, "spread", Real, min_val=0, max_val=1)
+        self.bests_ = _Bests(_mirrored(rng.normal(points, self.spread)), individuals)
+
+    def ask(self, rng: Generator) -> NDArray:
+        points = self.bests_.points
+        n, d = points.shape
+        a = rng.integers(n, size=n)
+        b = (a + rng.integers(1, n, size=n)) % n
+        mutants = points + self.weight * (self.bests_.leader - points + points[a] - points[b])
+        changed = rng.random((n, d)) < self.rate
+        changed[np.arange(n), rng.integers(d, size=n)] = True
+        return _mirrored(np.where(changed, mutants, points))
+
+    def tell(self, points: NDArray, candidates: list[Individual]) -> None:
+        self.bests_.challenge(points, candidates)
+
+
+@dataclass(eq=False, repr=False)
+class PSO(Continuous):
+    """Particle swarm optimisation, with one particle for each of the best founders.
+
+    A particle keeps `inertia` of its velocity. It is drawn to its own best point by `cognitive`
+    and to the swarm's by `social`. No coordinate moves by more than `max_speed` at a time.
+    """
+
+    inertia: float = 0.7
+    cognitive: float = 1.5
+    social: float = 1.5
+    max_speed: float = 0.25
+
+    def start(self, points: NDArray, individuals: list[Individual], rng: Generator) -> None:
+        for name in "inertia", "cognitive", "social", "max_speed":
+            check_scalar(getattr(self, name), name, Real, min_val=0)
+        self.positions_, self.bests_ = points, _Bests(points.copy(), individuals)
+        self.velocities_ = rng.uniform(-self.max_speed, self.max_speed, points.shape)
+
+    def ask(self, rng: Generator) -> NDArray:
+        here, (own, shared) = self.positions_, rng.random((2, *self.positions_.shape))
+        velocities = self.inertia * self.velocities_
+        velocities += self.cognitive * own * (self.bests_.points - here)
+        velocities += self.social * shared * (self.bests_.leader - here)
+        velocities = velocities.clip(-self.max_speed, self.max_speed)
+        self.positions_ = _mirrored(moved := here + velocities)
+        self.velocities_ = np.where((moved < 0) | (moved > 1), -velocities, velocities)
+        return self.positions_
+
+    def tell(self, points: NDArray, candidates: list[Individual]) -> None:
+        self.bests_.challenge(points, candidates)
+
+
+class _Bests:
+    """The best point that each place in a population has had, and its fitness."""
+
+    def __init__(self, points: NDArray, individuals: list[Individual]) -> None:
+        self.points, self.values = points, [one.fitness.values for one in individuals]
+
+    @property
+    def leader(self) -> NDArray:
+        return self.points[self.values.index(max(self.values))]
+
+    def challenge(self, points: NDArray, candidates: list[Individual]) -> None:
+        """A tie goes to the newcomer, so that the search can cross a plateau."""
+        for i, one in enumerate(candidates):
+            if one.fitness.values >= self.values[i]:
+                self.points[i], self.values[i] = points[i], one.fitness.values
+
+
+def _mirrored(points: NDArray) -> NDArray:
+    """Reflect points into the unit cube. Clipping would pile them up on its faces."""
+    return 1 - np.abs(points % 2 - 1)
