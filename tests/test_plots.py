@@ -5,7 +5,15 @@ import pandas as pd
 import pytest
 from matplotlib.figure import Figure
 
-from evosub import EvolvedSubspaceClassifier, MutualSubspaceClassifier, load_digit_sets, plots
+from evosub import (
+    AutoSubspaceClassifier,
+    EvolvedSubspaceClassifier,
+    GaussianFeatures,
+    MutualSubspaceClassifier,
+    load_digit_sets,
+    plots,
+)
+from evosub.plots.style import BLUE, GREY
 
 AWKWARD = [r"$\oops{$", "<b>", "_a"]
 
@@ -45,7 +53,7 @@ def test_paired_greys_the_noise(ax):
     rows = {"method": AWKWARD, "versus": "x", "difference": [0.2, 0, 0.1], "high": 0.3}
     rows |= {"low": [0.1, -0.3, np.nan], "verdict": ["better", "noise", "untested"]}
     plots.paired(pd.DataFrame(rows), ax=ax)
-    assert [line.get_color() for line in ax.lines[2::2]] == [plots.BLUE, plots.GREY, plots.GREY]
+    assert [line.get_color() for line in ax.lines[2::2]] == [BLUE, GREY, GREY]
     assert list(ax.lines[1].get_xdata()) == [0.1, 0.3]
 
 
@@ -106,3 +114,42 @@ def test_without_axes_a_plot_makes_its_own():
     pyplot.switch_backend("agg")
     assert plots.initial_accuracy([0.5]).figure is pyplot.gcf()
     pyplot.close()
+
+
+def test_the_front_stands_before_the_population_and_rings_the_pick(ax, data, small):
+    fitness = "margin", lambda outcome: -outcome.n_directions
+    fitted = small(fitness=fitness, pick=lambda front: front[-1]).fit(data.sets, data.labels)
+    assert plots.front(fitted, ax) is ax
+    assert len(fitted.front_) > 1
+    for line, drawn in zip(ax.lines, (fitted.population_, fitted.front_, fitted.front_[-1:])):
+        assert {*map(tuple, line.get_xydata())} == {one.fitness.values for one in drawn}
+    assert (len(ax.lines), ax.get_xlabel(), ax.get_ylabel()) == (3, "margin", "objective 2")
+
+
+def test_three_objectives_get_an_axis_each(ax, data, small):
+    fitness = "margin", lambda outcome: -outcome.n_genes, lambda outcome: 1.0
+    fitted = small(fitness=fitness).fit(data.sets, data.labels)
+    heights = plots.front(fitted, ax).lines[1].get_ydata().reshape(len(fitted.front_), 4)
+    assert heights[:, :3].max(0).tolist() == [1, 1, 0]
+    assert shown(ax.get_xticklabels())[2] == "objective 3\n1 to 1"
+
+
+def test_what_cannot_be_drawn_is_refused(ax, data, model):
+    plain = MutualSubspaceClassifier().fit(data.sets, data.labels)
+    for plot, subject, message in (
+        (plots.front, model, "two or more objectives"),
+        (plots.front, plain, "that a search has fitted"),
+        (plots.origins, plain, "that a search has fitted"),
+    ):
+        with pytest.raises(ValueError, match=message):
+            plot(subject, ax=ax)
+
+
+def test_mapped_features_have_origins_but_are_no_images(ax, data):
+    features = {"gaussian": GaussianFeatures(64)}  # as many features as there are pixels
+    auto = AutoSubspaceClassifier(features=features, max_evaluations=4, random_state=0)
+    best = auto.fit(data.sets, data.labels).search_.best_
+    assert sum(bar.get_width() for bar in plots.origins(auto, ax=ax).patches) == len(best)
+    for subject in auto, best:
+        with pytest.raises(ValueError, match="among mapped features"):
+            plots.directions(subject, (8, 8), ax=ax)

@@ -1,0 +1,22 @@
+"""Figures of searches, comparisons and spaces. Each draws on `ax`, or a new one, and returns it.
+
+Figure numbers are those of Gatto et al. (2024).
+"""
+
+from evosub.plots.scores import confusion, overlap, paired, similarity_matrix
+from evosub.plots.searches import convergence, front, initial_accuracy
+from evosub.plots.spaces import directions, origins
+from evosub.plots.style import plain
+
+__all__ = [
+    "confusion",
+    "convergence",
+    "directions",
+    "front",
+    "initial_accuracy",
+    "origins",
+    "overlap",
+    "paired",
+    "plain",
+    "similarity_matrix",
+]

@@ -1,0 +1,109 @@
+"""Figures of how well classifiers tell the classes apart."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
+from natsort import index_natsorted, natsorted
+from numpy.typing import ArrayLike
+
+from evosub.geometry.sets import Array
+from evosub.plots.style import (
+    BLUE,
+    COLOURS,
+    GREY,
+    RED,
+    add_colour_bar,
+    add_legend,
+    labelled_axes,
+    plain,
+)
+
+
+def paired(differences: pd.DataFrame, *, ax: Axes | None = None) -> Axes:
+    """A comparison's `differences` with their intervals; grey where they may be noise."""
+    ax = labelled_axes(ax, "difference in score")
+    ax.axvline(0, color="black", lw=0.8)
+    for i, row in enumerate(differences.itertuples()):
+        colour = {"better": BLUE, "worse": RED}.get(row.verdict, GREY)
+        ax.plot([row.low, row.high], [i, i], color=colour, lw=2)
+        ax.plot(row.difference, i, "o", color=colour)
+    pairs = zip(differences["method"], differences["versus"])
+    ax.set_yticks(range(len(differences)), [f"{plain(a)}  vs  {plain(b)}" for a, b in pairs])
+    ax.set_ylim(max(1, len(differences)) - 0.5, -0.5)
+    return ax
+
+
+def confusion(y_true: ArrayLike, y_pred: ArrayLike, *, ax: Axes | None = None) -> Axes:
+    """The share of each class's sets that got each label; with few classes, also the counts."""
+    y_true, y_pred = np.asarray(y_true), np.asarray(y_pred)
+    rows = natsorted(set(y_true.tolist()))
+    columns = list(dict.fromkeys(rows + y_pred.tolist()))
+    place = {label: i for i, label in enumerate(columns)}
+    counts = np.zeros((len(rows), len(columns)), int)
+    for truth, guess in zip(y_true.tolist(), y_pred.tolist(), strict=True):
+        counts[place[truth], place[guess]] += 1
+    shares = counts / counts.sum(1, keepdims=True)
+    ax = labelled_axes(ax, "predicted", "true")
+    image = ax.imshow(shares, cmap="Blues", vmin=0, vmax=1, interpolation="nearest")
+    add_colour_bar(ax, image, "share of the class")
+    for i, j in np.argwhere(counts) if len(columns) <= 20 else ():
+        colour = "white" if shares[i, j] > 0.5 else "black"
+        ax.text(j, i, str(counts[i, j]), ha="center", va="center", color=colour, size=8)
+    names = ["(rejected)" if label is None else label for label in columns]
+    return _class_ticks(ax, rows, names, 40)
+
+
+def overlap(
+    similarity: Array, y_rows: ArrayLike, y_columns: ArrayLike, *, ax: Axes | None = None
+) -> Axes:
+    """Figure 1: similarities within and between classes, and the area their histograms share.
+
+    `similarity` is a model's ``similarity_matrix(X)``, `y_rows` the labels of X, and `y_columns`
+    those of the training sets.
+    """
+    same = _same_class(similarity, y_rows, y_columns)
+    if same.all() or not same.any():
+        raise ValueError("overlap needs pairs of sets both within and between classes")
+    ax, edges = (
+        labelled_axes(ax, "similarity", "share of pairs"),
+        np.histogram_bin_edges(similarity, 40),
+    )
+    shares = [np.histogram(similarity[mask], edges)[0] / mask.sum() for mask in (same, ~same)]
+    areas = [ax.stairs(s, edges, fill=True, alpha=0.55, color=c) for s, c in zip(shares, COLOURS)]
+    ax.set_ylim(0, 1.4 * np.max(shares))  # room for the legend
+    title = f"overlap {np.minimum(shares[0], shares[1]).sum():.0%}"
+    return add_legend(ax, areas, ["within classes", "between classes"], title)
+
+
+def similarity_matrix(
+    similarity: Array, y_rows: ArrayLike, y_columns: ArrayLike, *, ax: Axes | None = None
+) -> Axes:
+    """Figure 4: the matrix that `overlap` takes, with its rows and columns sorted by class."""
+    _same_class(similarity, y_rows, y_columns)
+    ax = labelled_axes(ax, "training sets", "test sets")
+    rows, columns = (index_natsorted(np.asarray(y).tolist()) for y in (y_rows, y_columns))
+    image = ax.imshow(similarity[np.ix_(rows, columns)], cmap="magma", vmin=0, aspect="auto")
+    image.set_interpolation("nearest")
+    ax.set_box_aspect(1)
+    add_colour_bar(ax, image)
+    return _class_ticks(ax, np.asarray(y_rows)[rows], np.asarray(y_columns)[columns], 10)
+
+
+def _same_class(similarity: Array, y_rows: ArrayLike, y_columns: ArrayLike) -> Array:
+    same = np.asarray(y_rows)[:, None] == np.asarray(y_columns)
+    if same.shape != similarity.shape:
+        raise ValueError(f"the labels suit a matrix of shape {same.shape}, not {similarity.shape}")
+    return same
+
+
+def _class_ticks(ax: Axes, rows: Any, columns: Any, limit: int) -> Axes:
+    """Name at most `limit` classes on each axis, each in the middle of its run of labels."""
+    for axis, labels in (ax.yaxis, rows), (ax.xaxis, columns):
+        middles = pd.Series(range(len(labels))).groupby([*map(str, labels)], sort=False).mean()
+        middles = middles.iloc[:: -(-len(middles) // limit)]
+        names = [plain(name, 2 * limit // 5 + 10) for name in middles.index]
+        axis.set_ticks(middles.to_numpy(), names, size=8)
+    ax.tick_params("x", labelrotation=90 * (max(map(len, names)) > 2))
+    return ax

@@ -1,0 +1,106 @@
+"""Figures of how a search went."""
+
+from collections.abc import Mapping, Sequence
+from itertools import cycle, product
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
+from matplotlib.ticker import MaxNLocator
+from numpy.typing import ArrayLike
+
+from evosub.geometry.sets import Array
+from evosub.plots.style import (
+    BLUE,
+    COLOURS,
+    GREY,
+    RED,
+    add_legend,
+    labelled_axes,
+    plain,
+)
+from evosub.search.individual import Individual
+from evosub.search.parts import name_of
+
+
+def convergence(curves: Mapping[str, Sequence[Any]], *, ax: Axes | None = None) -> Axes:
+    """The mean best fitness by generation, in a band that holds the middle 80% of the runs.
+
+    `curves` is a comparison's, or maps names to lists of ``history_``. A run that stopped early
+    keeps its last value.
+    """
+    ax, lines = labelled_axes(ax, "generation", "best fitness"), []
+    for runs, (dashes, colour) in zip(curves.values(), cycle(product(("-", "--", ":"), COLOURS))):
+        best = [[row["best"] if isinstance(row, Mapping) else row for row in run] for run in runs]
+        table = pd.DataFrame([*map(pd.Series, best)]).replace(-np.inf, np.nan).ffill(axis=1)
+        marker = "o" if table.shape[1] == 1 else ""
+        lines += ax.plot(table.mean().to_numpy(), color=colour, linestyle=dashes, marker=marker)
+        band = table.quantile([0.1, 0.9]).to_numpy()
+        ax.fill_between(range(table.shape[1]), band[0], band[1], color=colour, alpha=0.13, lw=0)
+    ax.xaxis.set_major_locator(MaxNLocator("auto", integer=True, steps=[1, 2, 5, 10]))
+    return add_legend(ax, lines, list(curves))
+
+
+def initial_accuracy(
+    accuracies: ArrayLike, references: Mapping[str, float] | None = None, *, ax: Axes | None = None
+) -> Axes:
+    """Figure 3: the accuracies of initial individuals, with a line for each named reference."""
+    ax, references = labelled_axes(ax, "initial individual", "accuracy"), references or {}
+    ax.plot(accuracies, ".", color=GREY, markersize=4)
+    lines = [ax.axhline(y, color=c, lw=1.5) for y, c in zip(references.values(), cycle(COLOURS))]
+    return add_legend(ax, lines, list(references)) if lines else ax
+
+
+def front(model: Any, ax: Axes | None = None) -> Axes:
+    """A fitted model's `front_`, with its `population_` behind it and rings on those that predict.
+
+    Two objectives give a scatter plot. More give a vertical axis for each objective, from its
+    lowest value to its highest, and a line for each individual. Higher is always better.
+    """
+    search = getattr(model, "search_", model)
+    if not getattr(search, "front_", None):
+        raise ValueError("front needs a model that a search has fitted, which then has front_")
+    n = len(search.front_[0].fitness.values)
+    if n < 2:
+        raise ValueError("a front needs two or more objectives: give fitness a sequence of them")
+    groups = search.population_, search.front_, search.committee_
+    behind, best, voting = (_finite_fitness(group, n) for group in groups)
+    names = [plain(name_of(one)) for one in search.fitness]
+    names = [f"objective {i}" if name == "<lambda>" else name for i, name in enumerate(names, 1)]
+    layers = [
+        (behind, {"color": GREY, "alpha": 0.5, "marker": ".", "lw": 0.6}),
+        (best[best[:, 0].argsort()], {"color": BLUE, "marker": "o", "ms": 5, "lw": 1}),
+        (voting, {"color": RED, "marker": "o", "ms": 12, "mfc": "none", "mew": 1.5, "lw": 2}),
+    ]
+    ax = labelled_axes(ax)
+    handles = (_scatter if n == 2 else _parallel_axes)(ax, layers, names)
+    # The legend has a frame, so that its markers are not taken for individuals.
+    ax.legend(handles, ["population", "front", "predicts"], fontsize=8, edgecolor=GREY)
+    return ax
+
+
+def _finite_fitness(individuals: Sequence[Individual], n_objectives: int) -> Array:
+    values = np.reshape([one.fitness.values for one in individuals], (-1, n_objectives))
+    return values[np.isfinite(values).all(1)]
+
+
+def _scatter(ax: Axes, layers: list[tuple[Array, Any]], names: list[str]) -> list[Any]:
+    ax.set(xlabel=names[0], ylabel=names[1])
+    return [ax.plot(*values.T, linestyle="", **style)[0] for values, style in layers]
+
+
+def _parallel_axes(ax: Axes, layers: list[tuple[Array, Any]], names: list[str]) -> list[Any]:
+    everyone, handles = np.vstack([values for values, _ in layers]), []
+    low, high, places = everyone.min(0), everyone.max(0), np.arange(len(names))
+    for values, style in layers:
+        heights = (values - low) / np.where(high > low, high - low, 1)
+        # A NaN after each individual lifts the pen, so that one line draws them all.
+        y = np.c_[heights, np.full(len(heights), np.nan)].ravel()
+        handles += ax.plot(np.tile([*places, np.nan], len(heights)), y, **style)
+    ax.vlines(places, 0, 1, color="black", lw=0.8, zorder=1)
+    ax.set_xticks(places, [f"{name}\n{a:.3g} to {b:.3g}" for name, a, b in zip(names, low, high)])
+    ax.set_yticks([0, 1], ["lowest", "highest"])
+    ax.set_ylim(-0.07, 1.3)  # room for the legend
+    ax.spines[:].set_visible(False)
+    return handles

@@ -1,0 +1,41 @@
+"""The colours, axes and labels that all figures share."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from matplotlib.axes import Axes
+
+BLUE, RED, GREY = "#0072b2", "#d55e00", "#8c959f"
+COLOURS = (BLUE, RED, "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#000000")  # Okabe and Ito's
+
+
+def plain(label: Any, width: int = 40) -> str:
+    """A label of limited length, in which Matplotlib finds no formula."""
+    text = " ".join(str(label).split())
+    if len(text) > width:
+        text = f"{text[: width // 2]}…{text[1 - width // 2 :]}"
+    return text.replace("$", r"\$")
+
+
+def labelled_axes(ax: Axes | None, xlabel: str = "", ylabel: str = "") -> Axes:
+    if ax is None:
+        from matplotlib import pyplot
+
+        ax = pyplot.subplots(layout="constrained")[1]
+    ax.set(xlabel=xlabel, ylabel=ylabel)
+    ax.spines[["top", "right"]].set_visible(False)
+    return ax
+
+
+def add_legend(
+    ax: Axes, handles: Sequence[Any], names: list[str], title: str | None = None
+) -> Axes:
+    """The names go in afterwards, as Matplotlib drops those that start with an underscore."""
+    legend = ax.legend(handles, ["-"] * len(names), title=title, fontsize=8, edgecolor="none")
+    for text, name in zip(legend.get_texts(), names):
+        text.set_text(plain(name))
+    return ax
+
+
+def add_colour_bar(ax: Axes, image: Any, label: str = "") -> None:
+    ax.figure.colorbar(image, cax=ax.inset_axes((1.03, 0, 0.035, 1)), label=label)
