@@ -53,7 +53,7 @@ def served(tmp_path, monkeypatch):
         digest = hashlib.new(method, archive.read_bytes()).hexdigest()
         address = f"http://127.0.0.1:{server.server_port}/{archive.name}"
         downloads[name] = address, f"{method}:{digest}"
-    monkeypatch.setattr(datasets, "DOWNLOADS", downloads)
+    monkeypatch.setattr("evosub.datasets.public.DOWNLOADS", downloads)
     monkeypatch.setenv("EVOSUB_CACHE", str(tmp_path / "cache"))
     monkeypatch.setenv("no_proxy", "127.0.0.1")
     threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()

@@ -20,7 +20,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> None:
-    from evosub.files.digits import load_digit_sets
+    from evosub.datasets import load_digit_sets
 
     train, test = load_digit_sets()
     print(f"Handwritten digits: {len(train.sets)} sets of {len(train.sets[0])} images to train,")

@@ -1,15 +1,4 @@
-"""The public data sets of the paper, from a local copy or by download.
-
-Every loader gives one set per object, with its views in natural order, and takes:
-
-path : path-like, optional
-    An archive, or a folder with the unpacked files. None downloads the official archive once,
-    checks its checksum and keeps it in the user's cache, or in the folder that EVOSUB_CACHE names.
-size : int or (height, width)
-    The size of the images.
-**options
-    ``colour`` and ``max_memory``, as for ``load_sets``.
-"""
+"""The public data sets of the paper. The package's docstring lists the loaders' arguments."""
 
 import os
 import re
