@@ -2,6 +2,7 @@ from . import plots as plots
 from .comparison.result import Comparison as Comparison
 from .comparison.running import compare as compare
 from .comparison.statistics import paired_differences as paired_differences
+from .datasets.digits import load_digit_sets as load_digit_sets
 from .estimators.auto import AutoSubspaceClassifier as AutoSubspaceClassifier
 from .estimators.discriminant import (
     DiscriminantSubspaceClassifier as DiscriminantSubspaceClassifier,
@@ -14,12 +15,12 @@ from .estimators.features import Gradients as Gradients
 from .estimators.mutual import MutualSubspaceClassifier as MutualSubspaceClassifier
 from .estimators.vectors import SubspaceClassifier as SubspaceClassifier
 from .files.data import SetData as SetData
-from .files.digits import load_digit_sets as load_digit_sets
 from .files.loading import load_sets as load_sets
 from .files.models import load_model as load_model
 from .files.models import save_model as save_model
 from .geometry.angles import canonical_angles as canonical_angles
 from .geometry.angles import similarity_matrix as similarity_matrix
+from .geometry.sets import SetError as SetError
 from .geometry.spaces import Space as Space
 from .geometry.subspaces import principal_axes as principal_axes
 from .geometry.training import Training as Training

@@ -17,7 +17,7 @@ from evosub.comparison.result import Comparison, Run
 from evosub.comparison.splitting import Material, plan
 from evosub.comparison.study import Job, Study
 from evosub.estimators.evolved import generator
-from evosub.geometry.sets import Array, check_sets
+from evosub.geometry.sets import Array, SetError, check_sets
 from evosub.model.atomic import PathLike
 from evosub.search.copies import find_copies
 from evosub.search.labels import check_labels
@@ -84,7 +84,7 @@ def compare(
     copies = find_copies(sets, labels)
     blank = np.array([not values.any() for values in sets])
     if hopeless := np.flatnonzero(~np.isin(labels, labels[~blank])).tolist():
-        raise ValueError(f"set {hopeless[0]} is all zeros, and its class has no other kind of set")
+        raise SetError(hopeless[0], " is all zeros, and its class has no other kind of set")
     trials = plan(Material(sets, labels, groups, copies, blank), cv, n_repeats, entropy)
     scorer = get_scorer(scoring)
     study = Study(dict(estimators), sets, classes[labels], groups, copies, trials, scorer)

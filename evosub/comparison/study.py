@@ -13,7 +13,8 @@ from sklearn.pipeline import Pipeline
 from evosub.comparison.result import Run
 from evosub.comparison.routing import fit_with_groups
 from evosub.comparison.splitting import Trial
-from evosub.geometry.sets import Array
+from evosub.estimators.base import SetClassifier
+from evosub.geometry.sets import Array, SetError
 from evosub.search.copies import joined
 from evosub.search.folds import Piece, vectors
 from evosub.search.parallel import one_blas_thread
@@ -65,20 +66,28 @@ class Study:
             fit = partial(fit_with_groups, model, groups=groups)
         if peeks := getattr(model, "peeks_at_test_sets", False):
             extra |= {"X_val": test, "y_val": y_test}
+        final = model[-1] if isinstance(model, Pipeline) else model
+        failed, given = f"{method} failed on split {trial.number}: ", trial.split.training
         try:
             with parallel_config(backend="sequential"), one_blas_thread():
                 start = time.perf_counter()
-                predicted = np.asarray(fit(train, y_train, **extra).predict(test))
+                fitted = fit(train, y_train, **extra)
+                given = trial.split.queries
+                predicted = np.asarray(fitted.predict(test))
                 seconds = time.perf_counter() - start
                 right = predicted.astype(object) == y_test.astype(object)
                 score = float(self.scorer(model, test, y_test) if self.scorer else right.mean())
             if not np.isfinite(score):
                 raise ValueError(f"its score is {score}")
+        except SetError as error:
+            if isinstance(final, SetClassifier):
+                raise SetError(failed, *_in_users_numbers(error, given)) from None
+            # Another estimator, such as a grid search, may have split and numbered the sets anew.
+            raise ValueError(failed + error.naming(lambda _: "a set")) from None
         except Exception as error:
             kind = ValueError if isinstance(error, ValueError) else RuntimeError
-            raise kind(f"{method} failed on split {trial.number}: {error}") from error
+            raise kind(f"{failed}{error}") from error
         numbers = {label: i for i, label in enumerate(np.unique(self.y).tolist())}
-        final = model[-1] if isinstance(model, Pipeline) else model
         return Run(
             method=method,
             split=trial.number,
@@ -95,3 +104,15 @@ class Study:
             fitness=name_of(final.fitness) if hasattr(final, "fitness") else "",
             curve=[row["best"] for row in final.history_] if hasattr(final, "best_") else [],
         )
+
+
+def _in_users_numbers(error: SetError, pieces: list[Piece]) -> list[str | int]:
+    """The arguments of an error about these pieces, with the sets that the pieces come from."""
+    parts: list[str | int] = []
+    for part in error.args:
+        if isinstance(part, str):
+            parts.append(part)
+        else:
+            owner, rows = pieces[part]
+            parts += [int(owner)] if rows is None else ["a part of ", int(owner)]
+    return parts

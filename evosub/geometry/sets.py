@@ -1,7 +1,7 @@
 """Checking users' sets."""
 
 import math
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -9,6 +9,29 @@ from numpy.typing import NDArray
 
 Array = NDArray[Any]
 LARGEST = 1e100  # squares of larger values, or of smaller ones than its inverse, leave float64
+
+
+class SetError(ValueError):
+    """An error about particular sets. Its arguments are texts and the sets' positions in X.
+
+    >>> error = SetError(3, " is a copy of ", 0)
+    >>> str(error), error.numbers
+    ('set 3 is a copy of set 0', (3, 0))
+    >>> error.naming(lambda number: "abcd"[number])
+    'd is a copy of a'
+    """
+
+    def __str__(self) -> str:
+        return self.naming("set {}".format)
+
+    @property
+    def numbers(self) -> tuple[int, ...]:
+        """The positions of the sets that the message speaks of."""
+        return tuple(int(part) for part in self.args if not isinstance(part, str))
+
+    def naming(self, name: Callable[[int], str]) -> str:
+        """The message, with ``name(number)`` for each set."""
+        return "".join(part if isinstance(part, str) else name(int(part)) for part in self.args)
 
 
 class Layout(NamedTuple):
@@ -42,17 +65,15 @@ def checked_with_layout(
     sets = []
     for i, values in enumerate(X):
         names = _column_names(values)
-        array = _check_set(values, f"set {i}", blank)
+        array = _check_set(values, i, blank)
         columns, shape = columns or names, shape or array.shape[1:]
         if names and columns and names != columns:
-            array = array[:, _column_order(names, columns, f"set {i}", source)]
+            array = array[:, _column_order(names, columns, i, source)]
         if array[0].size != math.prod(shape):
-            raise ValueError(
-                f"set {i} has {array[0].size} features, but {source} {math.prod(shape)}"
-            )
+            raise SetError(i, f" has {array[0].size} features, but {source} {math.prod(shape)}")
         own, known = ([n for n in sides if n > 1] for sides in (array.shape[1:], shape))
         if len(own) > 1 and len(known) > 1 and own != known:
-            raise ValueError(f"set {i} has images of shape {array.shape[1:]}, but {source} {shape}")
+            raise SetError(i, f" has images of shape {array.shape[1:]}, but {source} {shape}")
         if len(own) > 1 >= len(known):
             shape = array.shape[1:]
         sets.append(array)
@@ -69,15 +90,15 @@ def _column_names(values: Any) -> tuple[str, ...] | None:
 
 
 def _column_order(
-    names: tuple[str, ...], columns: tuple[str, ...], name: str, source: str
+    names: tuple[str, ...], columns: tuple[str, ...], number: int, source: str
 ) -> list[int]:
     """Where each of `columns` stands among `names`."""
     if missing := [column for column in columns if column not in names]:
-        raise ValueError(f"{name} lacks the column {missing[0]!r}, which {source}")
+        raise SetError(number, f" lacks the column {missing[0]!r}, which {source}")
     if extra := [column for column in names if column not in columns]:
-        raise ValueError(f"{name} has a column {extra[0]!r} beyond those that {source}")
+        raise SetError(number, f" has a column {extra[0]!r} beyond those that {source}")
     if len(set(names)) < len(names):
-        raise ValueError(f"{name} has its columns in another order, and some share a name")
+        raise SetError(number, " has its columns in another order, and some share a name")
     places = {column: i for i, column in enumerate(names)}
     return [places[column] for column in columns]
 
@@ -87,30 +108,31 @@ def flatten(sets: Iterable[Array]) -> list[Array]:
     return [values.reshape(len(values), -1) for values in sets]
 
 
-def _check_set(values: Any, name: str, blank: bool) -> Array:
+def _check_set(values: Any, number: int, blank: bool) -> Array:
     try:
         array = np.asarray(values)
         if array.dtype.kind not in "biufc":
             array = array.astype(float)
     except (TypeError, ValueError) as error:
-        raise ValueError(f"{name} is not an array of numbers: {error}") from None
+        raise SetError(number, f" is not an array of numbers: {error}") from None
     if array.dtype.kind == "c":
-        raise ValueError(f"{name} holds complex numbers")
+        raise SetError(number, " holds complex numbers")
     if array.size == 0:
-        raise ValueError(f"{name} is empty")
+        raise SetError(number, " is empty")
     if array.ndim < 2:
-        raise ValueError(
-            f"{name} has shape {array.shape}, but a set is (n_vectors, n_features) or "
+        raise SetError(
+            number,
+            f" has shape {array.shape}, but a set is (n_vectors, n_features) or "
             "(n_images, height, width); pass one set as [set], and single vectors to "
-            "SubspaceClassifier"
+            "SubspaceClassifier",
         )
     peak = float(array.max())
     if array.dtype.kind not in "bu":
         peak = max(peak, -float(array.min()))
     if not np.isfinite(peak):
-        raise ValueError(f"{name} contains NaN or infinity")
+        raise SetError(number, " contains NaN or infinity")
     if peak == 0 and not blank:
-        raise ValueError(f"{name} is all zeros, so it spans no subspace")
+        raise SetError(number, " is all zeros, so it spans no subspace")
     if peak and not 1 / LARGEST < peak < LARGEST:
-        raise ValueError(f"{name} has values of size {peak:.0e}; rescale it")
+        raise SetError(number, f" has values of size {peak:.0e}; rescale it")
     return array

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from sklearn.model_selection import check_cv
 
-from evosub.geometry.sets import Array
+from evosub.geometry.sets import Array, SetError
 from evosub.search.copies import find_copies, joined
 
 
@@ -53,10 +53,13 @@ def splits(
                 "groups, cv must respect them, as GroupKFold does"
             )
         if pair := on_both_sides(split, copies):
-            raise ValueError(
-                f"set {pair[1]} is a copy of set {pair[0]}, in whole or for the most part, and cv "
+            raise SetError(
+                pair[1],
+                " is a copy of ",
+                pair[0],
+                ", in whole or for the most part, and cv "
                 "puts them on opposite sides of a split; remove one, give both the same group, "
-                "or let cv be a number"
+                "or let cv be a number",
             )
     return made
 

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from sklearn.utils.validation import column_or_1d
 
-from evosub.geometry.sets import Array
+from evosub.geometry.sets import Array, SetError
 
 
 def check_labels(y: Any, n_sets: int) -> tuple[Array, Array]:
@@ -16,7 +16,7 @@ def check_labels(y: Any, n_sets: int) -> tuple[Array, Array]:
     if len(y) != n_sets:
         raise ValueError(f"X has {n_sets} sets, but y has {len(y)} labels")
     if y.dtype.kind in "fO" and (missing := [i for i, v in enumerate(y) if v is None or v != v]):
-        raise ValueError(f"set {missing[0]} has no label")
+        raise SetError(missing[0], " has no label")
     if y.dtype.kind == "f" and (y % 1 != 0).any():
         raise ValueError("Unknown label type: continuous; y must hold classes")
     try:
