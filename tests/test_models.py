@@ -78,8 +78,8 @@ def test_foreign_files_are_refused_and_never_run(tmp_path):
         with pytest.raises(ValueError, match=f"{name} is damaged"):
             load_model(tmp_path / name)
     assert not (tmp_path / "ran").exists()
-    write_archive(tmp_path / "new", "model", 2, {})
-    with pytest.raises(ValueError, match="has format 2"):
+    write_archive(tmp_path / "new", "model", 3, {})
+    with pytest.raises(ValueError, match="has format 3"):
         load_model(tmp_path / "new")
     with pytest.raises(ValueError, match="checkpoint, not a model"):
         load_model(STORED / "checkpoint-1.npz")

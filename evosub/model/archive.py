@@ -60,15 +60,24 @@ def read_archive(
     if found != f"evosub {kind}":
         raise ValueError(f"{path} is an {found}, not a {kind}")
     if isinstance(written, int) and written in migrations:
-        try:
+        with reading(path):
             return migrations[written](content)
-        except (AttributeError, IndexError, KeyError, TypeError, ValueError) as error:
-            raise ValueError(f"{path} is damaged: {error!r}") from None
     if written != version:
         raise ValueError(
             f"{path} has format {written}, but this evosub reads {version}; upgrade it"
         )
     return content
+
+
+@contextmanager
+def reading(path: PathLike) -> Iterator[None]:
+    """Name the file in whatever goes wrong while its content is turned into objects."""
+    try:
+        yield
+    except ImportError as error:
+        raise ValueError(f"{path} needs what is not installed: {error}") from None
+    except (AttributeError, LookupError, TypeError, ValueError) as error:
+        raise ValueError(f"{path} is damaged: {error!r}") from None
 
 
 @contextmanager

@@ -15,10 +15,11 @@ import numpy as np
 
 from evosub.model.archive import read_archive, up_to_date, write_archive
 from evosub.model.atomic import PathLike
+from evosub.model.values import is_plain
 from evosub.search.fingerprints import check_same, digest
 from evosub.search.individual import AS_GIVEN, Gene, Individual, Pool
 from evosub.search.loop import Search
-from evosub.search.packing import is_plain, pack, unpack
+from evosub.search.packing import pack, unpack
 from evosub.search.scoring import key_of, packed
 
 VERSION = 2
