@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from evosub import load_digit_sets
+from evosub import load_digit_sets, load_model
 from evosub.cli import main
 
 LABELS = ["=1+1", "<b>", "zoë"]
@@ -169,3 +169,42 @@ def test_fit_leaves_out_a_blank_set_and_says_so(data, tmp_path, capsys):
     printed = capsys.readouterr()
     assert "all zeros" in printed.err
     assert "11 sets" in printed.out
+
+
+@pytest.mark.parametrize("method", ["auto", "evolved"])
+def test_fit_takes_a_strategy_and_a_budget(data, tmp_path, monkeypatch, capsys, method):
+    monkeypatch.chdir(tmp_path)
+    np.savez("d.npz", X=[values[:6] for values in data.X], y=data.y)
+    command = f"fit d.npz --model m --method {method} --strategy random --max-evaluations 50"
+    assert main(command.split()) == 0
+    model = load_model("m")
+    assert (model.strategy, model.n_evaluations_, capsys.readouterr().err) == ("random", 50, "")
+
+
+def test_fit_says_that_the_search_ran_out(data, tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    np.savez("d.npz", X=[values[:6] for values in data.X], y=data.y)
+    command = "fit d.npz --model m --method evolved --mutation none --crossover none"
+    assert main([*command.split(), "--max-evaluations", "900"]) == 0
+    assert re.search(r"ran out of new candidates after \d+ of 900 ", capsys.readouterr().err)
+
+
+def test_compare_runs_each_strategy_on_one_budget(data, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    np.savez("d.npz", X=[values[:6] for values in data.X], y=data.y)
+    command = "compare d.npz --strategy ga,random --max-evaluations 40 --folds 2 --repeats 1"
+    assert main([*command.split(), "--csv", "runs.csv"]) == 0
+    rows = csv.DictReader((tmp_path / "runs.csv").read_text("utf-8-sig").splitlines())
+    runs = {(row["method"], row["evaluations"]) for row in rows}
+    assert runs == {("strategy=ga", "40"), ("strategy=random", "40")}
+
+
+def test_compare_names_the_set_that_a_split_fails_on(tmp_path, monkeypatch, capsys):
+    """The second class's only set is cut into parts, and one of these is blank."""
+    monkeypatch.chdir(tmp_path)
+    sets = np.random.default_rng(0).normal(size=(2, 6, 4))
+    sets[1, :2] = 0
+    rows = [f"{n},{n}," + ",".join(map(str, v)) for n, one in zip("xy", sets) for v in one]
+    (tmp_path / "d.csv").write_text("\n".join(["set,label,a,b,c,d", *rows]))
+    assert main(["compare", "d.csv", "--method", "msm"]) == 1
+    assert "d.csv: msm failed on split 0: a part of set y is all zeros" in capsys.readouterr().err

@@ -18,7 +18,18 @@ if TYPE_CHECKING:
     from evosub.files.data import SetData
 
 METHODS = ("auto", "evolved", "paper", "msm", "omsm", "gds")
-PARTS = ("fitness", "initializer", "selection", "crossover", "mutation")
+PARTS = ("strategy", "fitness", "initializer", "selection", "crossover", "mutation")
+
+SETTINGS = (
+    "max_evaluations",
+    "seeds",
+    "population_size",
+    "n_generations",
+    "n_components",
+    "n_angles",
+    "similarity",
+    "checkpoint",
+)
 
 
 def dimension(text: str) -> float:
@@ -32,6 +43,9 @@ def add_search_arguments(parser: argparse.ArgumentParser) -> argparse._ArgumentG
         "--groups", metavar="REGEX", help="finds, in a set's name, a group that no fold may split"
     )
     group = parser.add_argument_group("the search", argument_default=argparse.SUPPRESS)
+    group.add_argument(
+        "--max-evaluations", type=int, metavar="N", help="score exactly N distinct candidates"
+    )
     group.add_argument("--seeds", type=options.names, metavar="A,B", help="seed spaces")
     group.add_argument("--population-size", type=int, metavar="N")
     group.add_argument("--n-generations", type=int, metavar="N")
@@ -50,10 +64,8 @@ def add_running_arguments(parser: argparse.ArgumentParser) -> None:
 
 def search_settings(arguments: argparse.Namespace) -> dict[str, Any]:
     """The search options that the user gave, by the estimator's names for them."""
-    names = "seeds population_size n_generations n_components n_angles similarity checkpoint"
-    return {
-        name: getattr(arguments, name) for name in (*names.split(), *PARTS) if name in arguments
-    }
+    names = *SETTINGS, *PARTS
+    return {name: getattr(arguments, name) for name in names if name in arguments}
 
 
 def build(method: str, settings: dict[str, Any]) -> Any:
@@ -61,7 +73,9 @@ def build(method: str, settings: dict[str, Any]) -> Any:
     off = {name: None for name in ("crossover", "mutation") if settings.get(name) == "none"}
     settings = settings | off
     if method == "auto":
-        return evosub.AutoSubspaceClassifier(search=evosub.EvolvedSubspaceClassifier(**settings))
+        own = {k: settings.pop(k) for k in ("strategy", "max_evaluations") if k in settings}
+        search = evosub.EvolvedSubspaceClassifier(**settings)
+        return evosub.AutoSubspaceClassifier(search=search, **own)
     if method == "evolved":
         return evosub.EvolvedSubspaceClassifier(**settings)
     if method == "paper":
@@ -131,13 +145,13 @@ def _sources(names: list[str], labels: Any, n_parts: int) -> list[str]:
 @contextmanager
 def naming_sets(path: str, data: "SetData") -> Iterator[None]:
     """Turn the estimators' "set 3" into the name that the user knows."""
+    from evosub.geometry.sets import SetError
+
     try:
         yield
-    except ValueError as error:
-        word, number, rest = [*str(error).split(" ", 2), "", ""][:3]
-        if word == "set" and number.isdigit():
-            raise ValueError(f"{path}: set {data.names[int(number)]} {rest}") from error
-        raise
+    except SetError as error:
+        message = error.naming(lambda number: f"set {data.names[number]}")
+        raise ValueError(f"{path}: {message}") from error
 
 
 def check_output(path: str | None, *inputs: str | None) -> None:

@@ -48,6 +48,12 @@ def run(arguments: argparse.Namespace) -> None:
     evosub.save_model(model, arguments.model, preprocessing=data.preprocessing)
     if hasattr(model, "choices_"):
         print(as_table([choice for choice in model.choices_ if choice["weight"]]))
+    if getattr(model, "stop_reason_", None) == "ran out of new candidates":
+        print(
+            f"The search ran out of new candidates after {model.n_evaluations_} of "
+            f"{model.max_evaluations} evaluations; try another --mutation or --strategy",
+            file=sys.stderr,
+        )
     saved = printable(arguments.model)
     print(f"Fitted {len(data.sets)} sets of {len(model.classes_)} classes; saved {saved}")
 

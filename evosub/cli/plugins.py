@@ -1,4 +1,4 @@
-"""List the installed seeds, fitness functions and operators."""
+"""List the installed strategies, operators, fitness functions, seeds, feature maps and rules."""
 
 import argparse
 
