@@ -131,7 +131,11 @@ class Subspaces:
 
     def ranks(self, k: int | None = None) -> Array:
         """The dimension of each subspace, counting at most its first k basis vectors."""
-        return np.count_nonzero(self.energies[:, :k], axis=1)
+        return np.minimum(self._ranks, self.energies.shape[1] if k is None else k)
+
+    @cached_property
+    def _ranks(self) -> Array:
+        return np.count_nonzero(self.energies, axis=1)
 
     def extended(self, directions: Array) -> "Subspaces":
         """The same subspaces, with coordinates along more directions after the present ones."""

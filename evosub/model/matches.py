@@ -43,8 +43,8 @@ class Matches:
     def highest(self, values: Array) -> Array:
         """Reduce the last axis from training sets to classes. A class with no set gets 0."""
         counts = np.bincount(self.labels, minlength=self.n_classes)
-        starts = (counts.cumsum() - counts)[counts > 0]
+        present, starts = counts > 0, counts.cumsum() - counts
         scores = np.zeros((*values.shape[:-1], self.n_classes))
-        grouped = values[..., self.labels.argsort()]
-        scores[..., counts > 0] = np.maximum.reduceat(grouped, starts, axis=-1)
+        grouped = values.take(self.labels.argsort(), -1)
+        scores[..., present] = np.maximum.reduceat(grouped, starts[present], axis=-1)
         return scores

@@ -140,7 +140,8 @@ class Model:
                 pairs = Pairs(gallery.subspaces(sets[run]), gallery.references)
                 for member in members:
                     matches = match(pairs, member.similarity, self.labels, len(self.classes))
-                    yield run, member, replace(matches, learned=member.learned)
+                    matches.learned = member.learned
+                    yield run, member, matches
 
 
 def match(pairs: Pairs, how: Similarity, labels: Array, n_classes: int) -> Matches:

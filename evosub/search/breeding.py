@@ -61,9 +61,10 @@ class Operators:
         crossover = self.crossover if crossed and a.pool is b.pool else None
         if not (crossover or self.mutation):
             return [a, b]
-        children, contexts = [a, b], [context(a), context(b)]
+        children = [a, b]
+        contexts = [context(a, b), context(b, a)] if crossover else [context(a), context(b)]
         if crossover:
-            contexts, copies = [context(a, b), context(b, a)], [a.with_genes(a), b.with_genes(b)]
+            copies = [a.with_genes(a), b.with_genes(b)]
             check = partial(_two_children, a, b, copies)
             children = crossover(*copies, rng, context=contexts[0], then=check)
             contexts[1].operators += contexts[0].operators

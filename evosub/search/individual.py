@@ -91,10 +91,21 @@ class Pool:
         """
         twin = individual.with_genes(individual)
         if individual.pool is not self:
-            twin[:] = [gene for gene in twin if self._has(gene)]
+            genes = [new for gene in twin for new in self._heirs(gene, individual.pool)]
+            twin[:] = filter(self._has, genes)
             kept = {k: v for k, v in twin.traits.items() if v in self.traits.get(k, ())}
             twin.pool, twin.traits = self, self.individual([], **kept).traits
         return twin
+
+    def _heirs(self, gene: Gene, old: "Pool") -> list[Gene]:
+        """A seed's last gene also stands for the directions that the seed has only here."""
+        if gene.vector or gene.seed not in self.seeds or gene.seed not in old.seeds:
+            return [gene]
+        n = len(old.columns[gene.seed])
+        if gene.direction != (-1 if old.seeds[gene.seed].rest else n - 1):
+            return [gene]
+        more = [g.scaled(gene.scale) for g in self.genes(gene.seed) if not 0 <= g.direction < n]
+        return more if gene.direction < 0 else [gene, *more]
 
     def _has(self, gene: Gene) -> bool:
         if gene.seed not in self.seeds or gene.direction >= len(self.columns[gene.seed]):
@@ -120,6 +131,10 @@ class Fitness(base.Fitness):
     """DEAP's Fitness, for any number of objectives. Higher is better in each."""
 
     weights = (1.0,)
+    wvalues: tuple[float, ...] = ()
+
+    def __init__(self) -> None:
+        """DEAP's constructor only checks the weights, which is slow for every child."""
 
     @property
     def values(self) -> tuple[float, ...]:
@@ -127,6 +142,8 @@ class Fitness(base.Fitness):
 
     @values.setter
     def values(self, values: Sequence[float]) -> None:
+        if values is self.wvalues:  # DEAP's loop assigns each survivor its own values again
+            return
         self.wvalues = tuple(map(float, values))
         if len(self.wvalues) > 1:
             self.weights = (1.0,) * len(self.wvalues)  # type: ignore[assignment]
@@ -204,6 +221,8 @@ class Individual(list[Gene]):
     @property
     def attributes(self) -> dict[str, Any]:
         """What user code has set on it, such as the step size of a self-adaptive mutation."""
+        if _OURS.issuperset(vars(self)):
+            return {}
         return {name: value for name, value in vars(self).items() if name not in _OURS}
 
     @property
@@ -263,8 +282,8 @@ class Individual(list[Gene]):
     def with_genes(self, genes: Iterable[Gene]) -> "Individual":
         """An unevaluated individual with these genes, and copies of this one's attributes."""
         twin = Individual(genes, self.pool, self.traits)
-        if not _OURS.issuperset(vars(self)):
-            vars(twin).update(deepcopy(self.attributes))
+        if attributes := self.attributes:
+            vars(twin).update(deepcopy(attributes))
         return twin
 
     def with_matrix(self, matrix: Array) -> "Individual":

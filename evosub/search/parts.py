@@ -2,6 +2,7 @@
 
 import inspect
 import random
+import re
 import threading
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
@@ -26,12 +27,14 @@ from evosub.search.interfaces import Selection as Selection
 from evosub.search.metrics import as_fitness
 
 METHODS = {"strategies": ("generate", "update"), "features": ("fit", "transform")}
+# Python's own text for a function or an object, such as "<function f at 0x7f>". It captures "f".
+_WITH_ADDRESS = re.compile(r"<(?:function )?(?:[\w<>]+\.)*([\w<>]+)(?: object)? at 0x\w+>")
 _global_random = threading.RLock()
 
 
 def resolve(kind: str, part: Any) -> Any:
     """The callable that a registered name, a class, an object or a function stands for."""
-    described = f"{kind} {name_of(part)!r}"
+    given, points = part, []
     try:
         if isinstance(part, str):
             points = plugins(kind).get(part, [])
@@ -40,7 +43,6 @@ def resolve(kind: str, part: Any) -> Any:
             if not points:
                 known = ", ".join(plugins(kind)) + ", scikit-learn's scorers" * (kind == "fitness")
                 raise LookupError(f"it is unknown; choose from {known}")
-            described += f" from {' and '.join(map(provider, points))}"
             if len(points) > 1:
                 raise LookupError("the name clashes; uninstall one, or pass the object itself")
             part = copy(points[0].load())  # so that set_params never changes the registered one
@@ -51,14 +53,17 @@ def resolve(kind: str, part: Any) -> Any:
         elif not callable(part):
             raise TypeError(f"it must be a name or a callable of ({', '.join(KINDS[kind])})")
     except Exception as error:
-        raise ValueError(f"cannot use {described}: {error}") from error
+        source = f" from {' and '.join(map(provider, points))}" if points else ""
+        raise ValueError(f"cannot use {kind} {name_of(given)!r}{source}: {error}") from error
     return part
 
 
 def name_of(part: Any) -> str:
+    """What messages and the lineage call a part. It is the same in every process."""
     if isinstance(part, str):
         return part
-    return getattr(getattr(part, "func", part), "__name__", None) or " ".join(repr(part).split())
+    name = getattr(getattr(part, "func", part), "__name__", None)
+    return name or _WITH_ADDRESS.sub(r"\1", " ".join(repr(part).split()))
 
 
 class Part:
