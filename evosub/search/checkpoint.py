@@ -7,6 +7,7 @@ operator and attribute exactly, and shows whether the code still behaves as it d
 
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
+from copy import deepcopy
 from itertools import islice
 from pathlib import Path
 from typing import Any
@@ -16,10 +17,11 @@ import numpy as np
 from evosub.model.archive import read_archive, up_to_date, write_archive
 from evosub.model.atomic import PathLike
 from evosub.model.values import is_plain
-from evosub.search.fingerprints import check_same, digest
+from evosub.search.fingerprints import check_same, describe, digest
 from evosub.search.individual import AS_GIVEN, Gene, Individual, Pool
 from evosub.search.loop import Search
 from evosub.search.packing import pack, unpack
+from evosub.search.parts import Part
 from evosub.search.scoring import key_of, packed
 
 VERSION = 2
@@ -33,7 +35,7 @@ class Checkpoint:
     ----------
     content : what the file holds, or None
     start : the state that the replay starts from. Only a file of format 1 gives it a population.
-    trail : for each generation since `start`, its progress and a digest of its population
+    trail : for each generation since `start`, its progress and the digests of `_marks`
     """
 
     def __init__(self, path: PathLike) -> None:
@@ -52,12 +54,13 @@ class Checkpoint:
     ) -> Search:
         """A search from `begin`, brought to where the file left off.
 
-        Callbacks are not called in a replay. If they have `steered` the run, the replay goes astray,
-        and the search starts over with them, on the fitness values that are already known.
+        Callbacks are not called in a replay. If they have `steered` the run, the replay goes
+        astray, and the search starts over with them, on the fitness values that are already known.
         """
         search, content = begin(), self.content
         if content is None:
-            self.start = {"rng": search.rng.bit_generator.state, "history": []}
+            warm = pack([*map(search.evaluator.own, search.operators.warm)])
+            self.start = {"rng": search.rng.bit_generator.state, "history": [], "warm": warm}
             return search
         check_same(self.path, content["settings"], settings)
         self.start, evaluator = content["start"], search.evaluator
@@ -70,14 +73,19 @@ class Checkpoint:
             raise ValueError(f"{self.path} is already at generation {last}")
         if search.max_evaluations is not None and search.max_evaluations < content["evaluations"]:
             raise ValueError(f"{self.path} is already at {content['evaluations']} evaluations")
-        if self._replay(self._started(search), content["trail"]):
+        states = [(state, dict(state)) for state in _operator_states(search)]
+        if self._replay(self._started(search), content["trail"], steered):
             self.trail, search.seconds = list(content["trail"]), content["seconds"]
             return search
+        for state, before in states:  # the replay must leave no trace in an operator
+            state.clear()
+            state.update(before)
         if not steered:
             raise ValueError(
                 f"{self.path} is from another run: generation {search.generation} comes out "
-                "differently. The strategy, initializer, selection, crossover or mutation has "
-                "changed, or draws random numbers other than from `rng`. Use a new file"
+                "differently. The warm start, the strategy or an operator has changed, keeps "
+                "state from an earlier fit, or draws random numbers other than from `rng`; or a "
+                "callback that steered the run is missing. Restore it, or use a new file"
             )
         return self._started(begin())
 
@@ -102,11 +110,12 @@ class Checkpoint:
             def note(search: Search) -> None:
                 n_noted = len(self.start["history"]) + len(self.trail)
                 if search.complete and len(search.history) > n_noted:
-                    self.trail.append([search.progress, _mark(search)])
+                    self.trail.append([search.progress, *_marks(search)])
                 some = [*search.ranking[:N_PROBES], *search.population[-N_PROBES:]]
                 state = {"trail": list(self.trail), "seconds": search.seconds}
                 state |= {"evaluations": len(search.evaluator.cache), "evaluator": search.evaluator}
-                update(state | {"probes": [one for one in some if is_plain(one.attributes)]})
+                probes = [deepcopy(one) for one in some if is_plain(one.attributes)]
+                update(state | {"probes": probes})
 
             yield note
 
@@ -114,6 +123,10 @@ class Checkpoint:
         start, evaluator = self.start, search.evaluator
         search.rng.bit_generator.state = start["rng"]
         evaluator.cache.clear()
+        # A second fit of one estimator would start warm from this run's own population.
+        warm = search.operators.warm
+        if warm and all(evaluator.stored.get(one.key) == one.fitness.values for one in warm):
+            search.operators.warm = unpack(start["warm"], evaluator.pools)
         if start["history"]:
             evaluator.cache.update(islice(evaluator.stored.items(), start["evaluations"]))
             search.population = unpack(start["population"], evaluator.pools)
@@ -123,15 +136,16 @@ class Checkpoint:
                 search.history.record(**row)
         return search
 
-    def _replay(self, search: Search, trail: list[list[Any]]) -> bool:
+    def _replay(self, search: Search, trail: list[list[Any]], steered: bool) -> bool:
         """Whether every generation comes out as it did."""
         with search.evaluator.workers:
-            for progress, mark in trail:
+            for progress, result, controls in trail:
                 try:
                     search.step(progress)
                 except (RuntimeError, ValueError):  # an operator may rely on a callback
                     return False
-                if _mark(search) != mark:
+                marks = _marks(search)
+                if marks[0] != result or (steered and marks[1] != controls):
                     return False
         return True
 
@@ -166,8 +180,21 @@ class Checkpoint:
             )
 
 
-def _mark(search: Search) -> str:
-    return digest([[one.key for one in search.population], len(search.evaluator.cache)])
+def _marks(search: Search) -> tuple[str, str]:
+    """Digests of what a generation has made, and of the controls that a callback may turn.
+
+    A turn of the controls may show in the population only many generations later.
+    """
+    keys, rng = [one.key for one in search.population], describe(search.rng.bit_generator.state)
+    rates = search.population_size, search.survival_rate, search.crossover_rate
+    controls = describe([rates, search.strategy, _operator_states(search)])
+    return digest([keys, len(search.evaluator.cache), rng]), digest([controls])
+
+
+def _operator_states(search: Search) -> list[dict[str, Any]]:
+    """The attributes of those operators that were given as objects."""
+    given = [part.given for part in vars(search.operators).values() if isinstance(part, Part)]
+    return [vars(one) for one in given if isinstance(getattr(one, "__dict__", None), dict)]
 
 
 def _from_format_1(old: dict[str, Any]) -> dict[str, Any]:
@@ -183,6 +210,7 @@ def _from_format_1(old: dict[str, Any]) -> dict[str, Any]:
         [individual(*row) for row in old[k]] for k in ("population", "champions")
     )
     start = {"rng": old["rng"], "history": old["history"], "evaluations": len(old["cache"])}
+    start["warm"] = pack([])
     return {
         "settings": {"strategy": "'ga'", "features": "None", "rules": "None"} | old["settings"],
         "start": start | {"population": pack(population), "champions": pack(champions)},
