@@ -13,7 +13,13 @@ from evosub.comparison.study import Job, Study, prepared
 from evosub.comparison.user_code import user_state
 from evosub.model.archive import read_archive, up_to_date, write_archive
 from evosub.model.atomic import PathLike
-from evosub.search.fingerprints import check_same, describe, digest
+from evosub.search.fingerprints import (
+    check_same,
+    describe,
+    digest,
+    goes_without_saying,
+    is_described,
+)
 
 VERSION = 1
 
@@ -33,35 +39,50 @@ def keeping(
         "random_state": describe(random_state),
         "scoring": describe(study.scorer),
     }
-    states = {}
-    for name, estimator in study.estimators.items():
-        model = prepared(estimator, 0)
-        states[name] = user_state([model, study.scorer])
-        settings[f"the class of {name}"] = type(model).__name__
-        settings |= {f"{k} of {name}": describe(v) for k, v in model.get_params(False).items()}
     trials = [f"{trial.fingerprint}/{trial.random_state}" for trial in study.trials]
+    stored: dict[str, Any] = {"settings": {}, "trials": [], "runs": []}
     if Path(path).exists():
         stored = read_archive(path, "comparison", VERSION)
-        check_same(path, stored["settings"], settings)
-        for i, (was, now) in enumerate(zip(stored["trials"], trials)):
-            check_same(path, {f"cv's split {i}": was}, {f"cv's split {i}": now})
-        settings, trials = stored["settings"] | settings, max(stored["trials"], trials, key=len)
-        done |= {(run.method, run.trial): run for run in map(Run._make, stored["runs"])}
-        former = stored.get("states", {})
-        for name, state in states.items():
-            if state is not None:
-                # One run shows most changes. If what the code reads has changed, all must agree.
-                runs = [done[name, i] for i in range(len(study.trials)) if (name, i) in done]
-                changed = former.get(name, state) != state
-                for run in runs if changed else runs[:1]:
-                    _check_repeats(path, run, study)
-                if changed:  # runs of later repeats cannot be checked in this call
-                    for i in range(len(study.trials), len(trials)):
-                        done.pop((name, i), None)
-        states = former | states
+    check_same(path, stored["settings"], settings)
+    for i, (was, now) in enumerate(zip(stored["trials"], trials)):
+        check_same(path, {f"cv's split {i}": was}, {f"cv's split {i}": now})
+    settings, trials = stored["settings"] | settings, max(stored["trials"], trials, key=len)
+    done |= {(run.method, run.trial): run for run in map(Run._make, stored["runs"])}
+    models = {name: prepared(estimator, 0) for name, estimator in study.estimators.items()}
+    for name, model in models.items():
+        _check_settings(path, name, model, settings)
+    states = stored.get("states", {})
+    for name, model in models.items():
+        runs = [done[name, i] for i in range(len(study.trials)) if (name, i) in done]
+        state, former = user_state([model, study.scorer]), states.get(name)
+        if len(runs) == len(study.trials) and former is None:
+            continue  # its runs stand as they were found, and none will be added
+        # One run shows most changes, also to evosub. If what user code reads has changed, all must.
+        changed = former not in (None, state)
+        for run in runs if changed else runs[:1]:
+            _check_repeats(path, run, study)
+        if changed:  # runs of later repeats cannot be checked in this call
+            for i in range(len(study.trials), len(trials)):
+                done.pop((name, i), None)
+        states[name] = state
+        settings[f"the class of {name}"] = type(model).__name__
+        settings |= {f"{k} of {name}": describe(v) for k, v in model.get_params(False).items()}
     content = {"settings": settings, "states": states, "trials": trials}
     with up_to_date(partial(write_archive, path, "comparison", VERSION)) as update:
         yield lambda: update(content | {"runs": [*done.values()]})
+
+
+def _check_settings(path: PathLike, name: str, model: Any, stored: dict[str, str]) -> None:
+    """Refuse a method whose settings differ from the file's, which may lack newer ones."""
+    if f"the class of {name}" not in stored:
+        return
+    check_same(path, stored, {f"the class of {name}": type(model).__name__})
+    was, now = {}, {}
+    for setting, value in model.get_params(False).items():
+        text = stored.get(key := f"{setting} of {name}")
+        if not (is_described(value, text) if text else goes_without_saying(model, setting, value)):
+            was[key], now[key] = text or "not set", describe(value)
+    check_same(path, was, now)
 
 
 def _check_repeats(path: PathLike, stored: Run, study: Study) -> None:
@@ -75,6 +96,8 @@ def _check_repeats(path: PathLike, stored: Run, study: Study) -> None:
     ):
         raise ValueError(
             f"{path} is from another run: {stored.method} now gives another result on split "
-            f"{stored.split}. Code of your own in it or in scoring, such as a fitness, has "
-            "changed, reads other values, or draws unseeded random numbers. Use a new file"
+            f"{stored.split}. Either evosub has changed it since, or code of your own in it or in "
+            "scoring, such as a fitness, has changed, reads other values, or draws unseeded "
+            "random numbers. Give the method a new name, which runs it afresh and leaves the "
+            "stored runs in the file, or use a new file"
         )

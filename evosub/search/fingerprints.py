@@ -1,12 +1,17 @@
 """Descriptions of data and settings that stay the same from one process to the next."""
 
 import hashlib
+import re
 from collections.abc import Iterable, Mapping
 from functools import partial
+from inspect import signature
 from types import CodeType, FunctionType
 from typing import Any
 
 import numpy as np
+
+# Where a setting was added with a default that changes behaviour, the value that keeps the old.
+FORMERLY = {"weighted": False}
 
 
 def digest(arrays: Iterable[Any]) -> str:
@@ -18,9 +23,12 @@ def digest(arrays: Iterable[Any]) -> str:
     return total.hexdigest()[:16]
 
 
-def describe(value: Any, depth: int = 8) -> str:
-    """A setting as text, with no memory address in it; a function includes a hash of its code."""
-    inner = partial(describe, depth=depth - 1)
+def describe(value: Any, depth: int = 8, marked: bool = False) -> str:
+    """A setting as text, with no memory address in it; a function includes a hash of its code.
+
+    If `marked`, control characters enclose each argument of an object that `goes_without_saying`.
+    """
+    inner = partial(describe, depth=depth - 1, marked=marked)
     if value is None or isinstance(value, str | bytes | int | float | range | np.generic):
         return repr(value)
     if isinstance(value, np.ndarray):
@@ -39,12 +47,41 @@ def describe(value: Any, depth: int = 8) -> str:
         # Lists and dicts that a function closes over are usually its log, not its settings.
         closed = [cell.cell_contents for cell in value.__closure__ or ()]
         fixed = [item for item in closed if isinstance(item, str | int | float | tuple)]
-        code = inner([value.__code__, value.__defaults__, value.__kwdefaults__, fixed])
+        code = describe(
+            [value.__code__, value.__defaults__, value.__kwdefaults__, fixed], depth - 1
+        )
         return f"{value.__name__} {digest([code])}"
     # Of an object, only what its constructor takes: counters and caches are no settings.
     arguments = getattr(getattr(type(value).__init__, "__code__", None), "co_varnames", ())
     state = {k: v for k, v in getattr(value, "__dict__", {}).items() if k.lstrip("_") in arguments}
-    return getattr(value, "__name__", type(value).__name__) + inner(state)
+    name = getattr(value, "__name__", type(value).__name__)
+    if not marked or depth == 1:
+        return name + inner(state)
+    entries = {k: f"{k}={describe(v, depth - 2, marked)}" for k, v in state.items()}
+    spare = {
+        k: f"\x02{entries[k]}\x03" for k, v in state.items() if goes_without_saying(value, k, v)
+    }
+    return f"{name}({', '.join((entries | spare).values())})"
+
+
+def goes_without_saying(owner: Any, name: str, value: Any) -> bool:
+    """Whether a file from before this argument of `owner` existed can have meant this value."""
+    parameter = signature(type(owner).__init__).parameters.get(name)
+    if parameter is None:
+        return False
+    return describe(value) in map(
+        describe, [parameter.default, FORMERLY.get(name, parameter.default)]
+    )
+
+
+def is_described(value: Any, text: str) -> bool:
+    """Whether `text` describes the value, though it may lack arguments that were added since."""
+    # With a comma after every argument, one can be left out wherever it stands.
+    marked, text = (
+        re.sub(r"(?<!\()\)", ", )", one) for one in (describe(value, marked=True), text)
+    )
+    pattern = re.escape(marked.replace("\x03, ", ", \x03"))
+    return bool(re.fullmatch(pattern.replace("\x02", "(?:").replace("\x03", ")?"), text))
 
 
 def check_same(path: Any, stored: Mapping[str, str], present: Mapping[str, str]) -> None:
