@@ -423,3 +423,9 @@ def test_the_command_fails_before_it_reads_data(command, capsys, options, messag
     assert command(f"missing.csv {options}") == 1
     (line,) = capsys.readouterr().err.splitlines()
     assert message in line
+
+
+def test_curves_are_named_by_the_first_objective(data, small):
+    methods = {"two": small(fitness=("margin", lambda outcome: -outcome.n_genes))}
+    result = compare(methods, data.X, data.y, cv=2, n_repeats=1)
+    assert {run.fitness for run in result.records} == {"margin"}

@@ -101,7 +101,7 @@ class Study:
             trial=job[1],
             truth=[numbers[label] for label in y_test.tolist()],
             predicted=[numbers.get(label, -1) for label in predicted.tolist()],
-            fitness=name_of(final.fitness) if hasattr(final, "fitness") else "",
+            fitness=_first_objective(final),
             curve=[row["best"] for row in final.history_] if hasattr(final, "best_") else [],
         )
 
@@ -116,3 +116,9 @@ def _in_users_numbers(error: SetError, pieces: list[Piece]) -> list[str | int]:
             owner, rows = pieces[part]
             parts += [int(owner)] if rows is None else ["a part of ", int(owner)]
     return parts
+
+
+def _first_objective(model: Any) -> str:
+    """The name of the fitness that a model's history follows, if it has one."""
+    fitness = getattr(model, "fitness", "")
+    return name_of(fitness[0] if isinstance(fitness, list | tuple) else fitness)
