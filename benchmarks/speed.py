@@ -95,7 +95,8 @@ def paper() -> Rows:
         # The baseline is timed on one child of the run's mean size, and counted once per child.
         size, child = round(np.mean([row["size"] for row in model.history_])), 0.0
         matrix = np.random.default_rng(0).standard_normal((side * side, size))
-        for _, pairs, _, _ in model.evaluator(X, y).judge.folds:
+        (fixed_map,) = model.evaluator(X, y).scorer.maps.values()
+        for _, _, pairs in fixed_map.folds:
             sides = [
                 np.ascontiguousarray(s.bases.mT, float) for s in (pairs.queries, pairs.references)
             ]
