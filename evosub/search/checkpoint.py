@@ -66,7 +66,6 @@ class Checkpoint:
         self.start, evaluator = content["start"], search.evaluator
         evaluator.stored = {key: tuple(values) for key, values in content["cache"].items()}
         evaluator.kept.update(zip(content["kept_keys"], content["kept_scores"]))
-        evaluator.exact = content["exact"]
         self._check_fitness(search, content["probes"])
         last = len(self.start["history"]) + len(content["trail"]) - 1
         if search.max_evaluations is None and last > search.n_generations:
@@ -100,7 +99,7 @@ class Checkpoint:
             cache = evaluator.stored | dict(islice(evaluator.cache.items(), state["evaluations"]))
             kept = evaluator.kept if scores else {}
             state |= {"kept_keys": list(kept), "kept_scores": np.array([*kept.values()])}
-            state |= {"settings": dict(settings), "start": self.start, "exact": evaluator.exact}
+            state |= {"settings": dict(settings), "start": self.start}
             write_archive(
                 self.path, "checkpoint", VERSION, state | {"cache": cache, "probes": probes}
             )
@@ -123,6 +122,7 @@ class Checkpoint:
         start, evaluator = self.start, search.evaluator
         search.rng.bit_generator.state = start["rng"]
         evaluator.cache.clear()
+        evaluator.exact = False  # the replay finds out at the same candidate as the run did
         # A second fit of one estimator would start warm from this run's own population.
         warm = search.operators.warm
         if warm and all(evaluator.stored.get(one.key) == one.fitness.values for one in warm):
@@ -221,5 +221,4 @@ def _from_format_1(old: dict[str, Any]) -> dict[str, Any]:
         "trail": [],
         "kept_keys": [],
         "kept_scores": [],
-        "exact": False,
     }

@@ -3,6 +3,7 @@
 import time
 from collections import defaultdict, deque
 from collections.abc import Callable, Sequence
+from copy import deepcopy
 from dataclasses import dataclass, field
 from functools import partial
 from typing import Any
@@ -104,12 +105,13 @@ class Search:
         """A strategy is not told of a generation that the budget cut short."""
         scored = [one for one in candidates if one.fitness.valid]
         self.complete = len(scored) == len(candidates)
-        if not (self.history and self.complete):
-            distinct = {one.key: one for one in self.population + scored}.values()
-            self.population = scored if self.complete else tools.selBest(distinct, len(candidates))
-            return
-        self.population = list(self.strategy.update(candidates, self) or ())
-        if not self.population or not all(one.fitness.valid for one in self.population):
+        if not self.history:
+            self.population = scored
+        elif not self.complete:
+            self.population = _fittest(self.population + scored, len(self.population))
+        else:
+            self.population = list(self.strategy.update(candidates, self) or ())
+        if not self.population or not all(map(_is_scored, self.population)):
             raise ValueError(f"strategy {name_of(self.strategy)!r} must return a scored population")
 
     @property
@@ -159,13 +161,13 @@ class Search:
         """
         living = set(map(id, self.population))
         fresh = [one for one in candidates if not (id(one) in living and one.fitness.valid)]
-        for one in fresh:
-            del one.fitness.values
-        for one, values in zip(
-            fresh, self.evaluator.evaluate(fresh, self.max_evaluations or np.inf)
-        ):
+        found = self.evaluator.evaluate(fresh, self.max_evaluations or np.inf)
+        for one, values in zip(fresh, found):
             one.fitness.values = values
+        for one in fresh[: len(found)]:  # only now, because its parents may be among them
             self.enter(one)
+        for one in fresh[len(found) :]:
+            del one.fitness.values
         return [one.fitness.wvalues for one in candidates]
 
     def enter(self, one: Individual) -> None:
@@ -176,7 +178,7 @@ class Search:
             if one.fitness.values[0] > -np.inf:
                 self.champions[one.niche].update([one])
                 self.front.update([one])
-                self.recent.append(one)
+                self.recent.append(deepcopy(one))
         one.parents = ()  # or each individual would keep all its ancestors in memory
 
     def _ask(self, callbacks: Sequence[Callback]) -> str | None:
@@ -195,3 +197,15 @@ class Search:
 
 def _same_fitness(a: Individual, b: Individual) -> bool:
     return a.fitness.values == b.fitness.values
+
+
+def _is_scored(one: Any) -> bool:
+    return isinstance(one, Individual) and one.fitness.valid
+
+
+def _fittest(individuals: list[Individual], k: int) -> list[Individual]:
+    """At most k distinct individuals. With several objectives they are taken front by front."""
+    distinct = [*{one.key: one for one in individuals if one.fitness.valid}.values()]
+    if any(len(one.fitness.values) > 1 for one in distinct):
+        return [one for front in tools.sortNondominated(distinct, k) for one in front][:k]
+    return tools.selBest(distinct, k)

@@ -87,5 +87,9 @@ def key_of(individual: Individual, exact: bool) -> str:
         rounded = {k: f"{v:.6g}" if isinstance(v, float) else str(v) for k, v in traits.items()}
         digest.update(repr((pool.features, sorted(rounded.items()))).encode())
     if exact:
-        digest.update((repr(list(individual)) + describe(individual.attributes)).encode())
+        attributes = {
+            name: sorted(map(describe, value)) if isinstance(value, set | frozenset) else value
+            for name, value in individual.attributes.items()
+        }
+        digest.update((repr(list(individual)) + describe(attributes)).encode())
     return f"{digest.hexdigest()[:24]} {individual.n_components}"

@@ -115,7 +115,7 @@ class DE(Continuous):
     scattered by `spread`.
     """
 
-    weight: float = 0.6
+    weight: float = 0.8
     rate: float = 0.9
     spread: float = 0.1
 
