@@ -5,19 +5,28 @@ A check returns None, or raises an error that says which rule the part breaks.
 >>> check_mutation(lambda individual, rng: individual[: rng.integers(len(individual)) + 1])
 """
 
-from collections.abc import Callable
+import random
+from collections.abc import Callable, Iterable
+from copy import deepcopy
+from dataclasses import fields, is_dataclass, replace
 from typing import Any
 
 import cloudpickle
 import numpy as np
+from sklearn.preprocessing import StandardScaler
+from sklearn.utils import check_random_state
 
 from evosub.estimators.evolved import EvolvedSubspaceClassifier
+from evosub.estimators.features import EachVector
 from evosub.geometry.spaces import Space
+from evosub.model.traits import Choice
 from evosub.search.evaluator import Evaluator
+from evosub.search.fingerprints import digest
 from evosub.search.individual import Individual
+from evosub.search.interfaces import Context
 from evosub.search.outcome import Outcome
-from evosub.search.parts import Part, as_individual
-from evosub.search.scoring import key_of
+from evosub.search.parts import Part, as_individual, name_of, resolve
+from evosub.search.scoring import key_of, packed
 
 
 def check_seed(seed: Any) -> None:
@@ -35,24 +44,30 @@ def check_seed(seed: Any) -> None:
 
 
 def check_fitness(fitness: Any) -> None:
-    """It is finite and repeatable, and prefers right answers to wrong ones."""
+    """It is finite and repeatable, and prefers right answers to wrong ones.
+
+    One that reads the individual or its folds may be about something else, such as size. It need
+    only not prefer wrong answers.
+    """
     part, targets = Part("fitness", fitness), np.arange(30) % 3
     noise = np.random.default_rng(0).uniform(0.1, 0.4, (30, 3))
+    evaluator = _evaluator()
+    (real,) = evaluator.outcomes([evaluator.pool.individual(evaluator.pool.genes("omsm"))])
     right, wrong = (
-        Outcome(scores, targets, np.array(["a", "b", "c"]), 10)
+        replace(real, scores=scores, targets=targets, classes=np.array(["a", "b", "c"]))
         for scores in (noise + 0.5 * np.eye(3)[targets], noise)
     )
     high, again, low = (part(outcome, then=float) for outcome in (right, right, wrong))
     _require(np.isfinite([high, low]).all(), part, "return a finite number")
     _require(high == again, part, "give the same outcome the same fitness")
-    _require(high > low, part, "be higher for better outcomes")
+    _require(high > low or (right.inspected and high == low), part, "be higher for better outcomes")
     _search(fitness=cloudpickle.loads(cloudpickle.dumps(fitness)))
 
 
 def check_initializer(initializer: Any) -> None:
     """It makes at least n valid individuals, from its generator alone."""
     part, pool = Part("initializers", initializer), _evaluator().pool
-    _check_operator(part, lambda _, rng: part(pool, 10, rng), least=10)
+    _check_operator(part, lambda _, rng: part(pool, 10, rng, context=Context()), least=10)
     _search(initializer=initializer)
 
 
@@ -61,7 +76,7 @@ def check_selection(selection: Any) -> None:
     part = Part("selection", selection)
 
     def select(population: list[Individual], rng: np.random.Generator) -> list[Individual]:
-        chosen = list(part(list(population), 2, rng))
+        chosen = list(part(list(population), 2, rng, context=_context(rng)))
         _require(len(chosen) == 2, part, "return k individuals")
         _require(all(one in population for one in chosen), part, "choose among the population")
         return chosen
@@ -73,16 +88,113 @@ def check_selection(selection: Any) -> None:
 def check_crossover(crossover: Any) -> None:
     """It makes two valid children, also of parents with one gene, from its generator alone."""
     part = Part("crossover", crossover)
-    _check_operator(part, lambda some, rng: part(some[0], some[1], rng), least=2)
-    _check_operator(part, lambda some, rng: part(some[2], some[3], rng), least=2)
+    _check_operator(part, lambda some, rng: _breed(part, some[:2], rng), least=2)
+    _check_operator(part, lambda some, rng: _breed(part, some[2:], rng), least=2)
     _search(crossover=crossover)
 
 
 def check_mutation(mutation: Any) -> None:
     """It makes a valid child, also of a parent with one gene, from its generator alone."""
     part = Part("mutation", mutation)
-    _check_operator(part, lambda some, rng: [part(one, rng) for one in some], least=1)
+    _check_operator(part, lambda some, rng: [_breed(part, [one], rng) for one in some], least=1)
     _search(mutation=mutation)
+
+
+def check_strategy(strategy: Any) -> None:
+    """It repeats itself, leaves the global generators alone, and keeps each fitness up to date.
+
+    It must also cope with a population of two, failed candidates, two objectives and two pools.
+    """
+    name = f"strategy {name_of(strategy)!r}"
+
+    def patchy(outcome: Outcome) -> float:
+        return np.nan if outcome.n_genes % 3 == 1 else outcome.separation
+
+    features = {"as given": None, "scaled": EachVector(StandardScaler())}
+    hard: dict[str, Any] = {"fitness": (patchy, "accuracy"), "features": features, "weighted": True}
+    for more in {}, {"population_size": 2}, hard:
+        settings = {"strategy": strategy, "mutation": "rescale", "max_evaluations": 40} | more
+        before = _global_states()
+        model = _search(**settings)
+        _require(_global_states() == before, name, "use global generators only in seeded_globals")
+        _require(_search(**settings).lineage_ == model.lineage_, name, "draw only from search.rng")
+        found = model.evaluator(*_sets()).evaluate([*map(deepcopy, model.population_)])
+        current = np.allclose(found, [one.fitness.values for one in model.population_], atol=1e-4)
+        _require(current, name, "change only copies of the population's individuals")
+        _require(
+            model.n_evaluations_ > model.history_[0]["evaluations"], name, "find new candidates"
+        )
+
+
+def check_rule(rule: Any) -> None:
+    """It gives each query finite scores of its own, highest for the right class on easy data."""
+    name, given = f"rule {name_of(rule)!r}", resolve("rules", rule)
+    _require(is_dataclass(given), name, "be a dataclass, so that a model file can hold it")
+    sets, labels = _sets()
+    sets += 20 * np.eye(12)[labels, None]
+    settings: dict[str, Any] = {"rules": [rule], "n_components": 2}
+    settings["seeds"] = {"plain": lambda training: Space.everything(training.n_features)}
+    evaluator = Evaluator(sets, labels, **settings)
+    one = evaluator.pool.individual(evaluator.pool.genes("plain"))
+    scores = evaluator.scorer.held_out_scores(packed(one), given)
+    _require(scores.shape == (9, 3), name, "return a score for each query and class")
+    _require(np.isfinite(scores).all(), name, "return finite scores")
+    model = _search((sets, labels), **settings)
+    scores = model.class_scores(sets)
+    _require(np.array_equal(scores, model.class_scores(sets)), name, "give the same scores again")
+    alone = np.vstack([model.class_scores([values]) for values in sets])
+    _require(np.allclose(alone, scores, atol=1e-4), name, "score a query without the other queries")
+    _require((scores.argmax(1) == labels).all(), name, "score the right class highest")
+
+
+def check_features(features: Any, sets: Iterable[Any] | None = None, labels: Any = None) -> None:
+    """It maps each set to finite vectors of one length, at both ends of each of its traits.
+
+    A map for images or other special data needs a few such `sets`, and their `labels`.
+    """
+    name, given = f"feature map {name_of(features)!r}", resolve("features", features)
+    storable = is_dataclass(given) or isinstance(given, EachVector)
+    _require(storable, name, "be a dataclass, or a transformer of vectors in an EachVector")
+    data = _sets() if sets is None else (sets, labels)
+    sets = [np.array(values) for values in data[0]]
+    before = digest(sets)
+    fitted, again = (deepcopy(given).fit(sets) for _ in range(2))
+    _require(hasattr(fitted, "transform"), name, "return the fitted map from `fit`")
+    variants, lengths = [(fitted, again)], set()
+    for trait, values in getattr(fitted, "traits", {}).items():
+        known = is_dataclass(fitted) and trait in {field.name for field in fields(fitted)}
+        _require(known, name, f"have a field for its trait {trait!r}")
+        for value in values.values if isinstance(values, Choice) else (values.low, values.high):
+            variants.append((replace(fitted, **{trait: value}), replace(again, **{trait: value})))
+    for first, second in variants:
+        made = [*map(np.asarray, first.transform(sets))]
+        _require(len(made) == len(sets), name, "return one set for each set")
+        _require(all(one.ndim > 1 and one.size for one in made), name, "return sets of vectors")
+        _require(all(np.isfinite(one).all() for one in made), name, "return finite vectors")
+        lengths |= {one[0].size for one in made}
+        _require(len(lengths) == 1, name, "return vectors of one length, whatever its traits are")
+        _require(digest(sets) == before, name, "leave the sets that it is given as they are")
+        _require(digest(second.transform(sets)) == digest(made), name, "give the same sets again")
+        (alone,) = first.transform(sets[-1:])
+        same = np.shape(alone) == made[-1].shape
+        same = same and np.allclose(alone, made[-1], atol=1e-4 * np.abs(made[-1]).max())
+        _require(same, name, "map a set without looking at the other sets")
+    _search((sets, data[1]), features={"checked": features})
+
+
+def _global_states() -> tuple[Any, ...]:
+    return random.getstate(), digest(check_random_state(None).get_state())
+
+
+def _context(rng: np.random.Generator, *parents: Individual) -> Context:
+    """The first, a middle or the last of ten generations."""
+    generation = int(rng.choice([1, 5, 10]))
+    return Context(generation, generation / 10, parents)
+
+
+def _breed(part: Part, parents: list[Individual], rng: np.random.Generator) -> Any:
+    """Call an operator as a search does: on unevaluated copies, with the parents in `context`."""
+    return part(*(one.with_genes(one) for one in parents), rng, context=_context(rng, *parents))
 
 
 def _check_operator(part: Part, apply: Callable[..., Any], least: int) -> None:
@@ -114,12 +226,11 @@ def _evaluator() -> Evaluator:
     return Evaluator(*_sets(), seeds=("omsm", "gds", "ridge"))
 
 
-def _search(**part: Any) -> None:
-    EvolvedSubspaceClassifier.paper(population_size=8, n_generations=2, random_state=0, **part).fit(
-        *_sets()
-    )
+def _search(data: Any = None, **settings: Any) -> EvolvedSubspaceClassifier:
+    small = {"population_size": 8, "n_generations": 2, "random_state": 0}
+    return EvolvedSubspaceClassifier.paper(**small | settings).fit(*data or _sets())
 
 
-def _require(condition: Any, part: Part, rule: str) -> None:
+def _require(condition: Any, part: Part | str, rule: str) -> None:
     if not condition:
-        raise AssertionError(f"{part.name} must {rule}")
+        raise AssertionError(f"{part if isinstance(part, str) else part.name} must {rule}")

@@ -1,4 +1,6 @@
+import random
 from collections import Counter
+from dataclasses import dataclass
 from importlib.metadata import entry_points
 
 import numpy as np
@@ -6,9 +8,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose
+from sklearn.decomposition import PCA
 
 import evosub_plugins as plugins
-from evosub import Evaluator, MutualSubspaceClassifier, Part, testing
+from evosub import EachVector, Evaluator, MutualSubspaceClassifier, Part, Range, testing
 
 CHECKS = {
     "seeds": testing.check_seed,
@@ -17,6 +20,7 @@ CHECKS = {
     "selection": testing.check_selection,
     "crossover": testing.check_crossover,
     "mutation": testing.check_mutation,
+    "rules": testing.check_rule,
 }
 rngs = st.integers(0, 10_000).map(np.random.default_rng)
 
@@ -52,6 +56,104 @@ def test_built_ins_keep_their_contracts(kind, name):
 def test_contracts_catch_faults(kind, part, rule):
     with pytest.raises(AssertionError, match=rule):
         CHECKS[kind](part)
+
+
+def rule(score):
+    return dataclass(type("Rule", (), {"__call__": lambda self, matches: score(matches)}))()
+
+
+def nearest(matches):
+    return matches.highest(matches.similarity())
+
+
+def feature_map(function, **traits):
+    @dataclass
+    class Map:
+        size: float = 1.0
+
+        def fit(self, sets):
+            return self
+
+        def transform(self, sets):
+            return function(sets, self.size)
+
+    Map.traits = traits
+    return Map()
+
+
+def powers(sets, size):
+    return [np.abs(rows) ** size for rows in sets]
+
+
+@dataclass
+class Climb:
+    """A strategy that changes the best individual's first gene by a factor from `draw`."""
+
+    draw: object = lambda search: search.rng.lognormal()
+    in_place: bool = False
+    n: int = 1
+
+    def generate(self, search):
+        best = max(search.population, key=lambda one: one.fitness)
+        child = best.with_genes([best[0].scaled(self.draw(search)), *best[1:]])
+        if self.in_place:
+            search.population[-1][:] = child
+        return [child] * self.n
+
+    def update(self, candidates, search):
+        return candidates[:1] + search.population[-9:]
+
+
+def by_parent(individual, rng, context):
+    return individual + individual[:1] * (context.parent_fitness[0] * context.progress > 1)
+
+
+@pytest.mark.parametrize(
+    ("check", "part"),
+    [
+        (testing.check_fitness, lambda outcome: -outcome.n_directions),
+        (testing.check_fitness, lambda outcome: outcome.separation - len(outcome.individual)),
+        (testing.check_fitness, lambda outcome: outcome.folds[0].held_out[0].std()),
+        (testing.check_mutation, by_parent),
+        (testing.check_mutation, plugins.Mix([by_parent])),
+        (testing.check_crossover, lambda a, b, rng, context: (a, context.parents[1][:])),
+        (testing.check_strategy, Climb()),
+        (testing.check_rule, rule(nearest)),
+        (testing.check_features, feature_map(powers, size=Range(0.5, 2))),
+        (testing.check_features, EachVector(PCA(5))),
+    ],
+)
+def test_contracts_accept_sound_parts(check, part):
+    assert check(part) is None
+
+
+@pytest.mark.parametrize(
+    ("kind", "part", "message"),
+    [
+        ("fitness", lambda outcome: -outcome.separation * outcome.n_directions, "higher for"),
+        ("mutation", lambda one, rng, context: one[: 3 * (context.progress < 1)], "one gene"),
+        ("strategy", Climb(lambda search: random.random()), "seeded_globals"),
+        ("strategy", Climb(lambda search: np.random.default_rng().random()), "search.rng"),
+        ("strategy", Climb(in_place=True), "only copies"),
+        ("strategy", Climb(lambda search: 1, n=50), "new candidates"),
+        ("rule", nearest, "dataclass"),
+        ("rule", rule(lambda matches: matches.similarity()), "each query and class"),
+        ("rule", rule(lambda matches: nearest(matches) * np.nan), "finite"),
+        ("rule", rule(lambda matches: -nearest(matches)), "right class"),
+        ("rule", rule(lambda m: nearest(m) - nearest(m).mean(0)), "other queries"),
+        ("features", PCA(5), "EachVector"),
+        ("features", feature_map(powers, power=Range(1, 2)), "field for its trait 'power'"),
+        ("features", feature_map(lambda sets, _: sets[1:]), "one set for each"),
+        ("features", feature_map(lambda sets, _: [s.mean(0) for s in sets]), "sets of vectors"),
+        ("features", feature_map(powers, size=Range(1, np.inf)), "finite"),
+        ("features", feature_map(lambda x, n: np.tile(x, int(n)), size=Range(1, 2)), "one length"),
+        ("features", feature_map(lambda sets, _: [np.abs(s, out=s) for s in sets]), "leave"),
+        ("features", feature_map(lambda sets, _: sets - np.mean(sets, 0)), "other sets"),
+    ],
+)
+def test_contracts_of_larger_parts_catch_faults(kind, part, message):
+    with pytest.raises(AssertionError, match=message):
+        getattr(testing, f"check_{kind}")(part)
 
 
 @given(
