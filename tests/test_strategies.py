@@ -216,3 +216,14 @@ def test_a_child_may_be_offered_before_its_parents_and_the_budget_may_end_betwee
         model = small(**settings, max_evaluations=budget, committee=3).fit(data.X, data.y)
         assert len(model.lineage_) == budget
         assert len(model.population_) > 10
+
+
+def test_a_map_with_traits_may_return_images(data, small):
+    def fitness(outcome):
+        return outcome.separation + outcome.folds[0].held_out[0].shape[1]
+
+    model, scores = small(strategy="de", features={"power": Power()}, fitness=fitness), []
+    for shape in (-1, 24), (-1, 4, 6):
+        X, test = ([rows.reshape(shape) for rows in sets] for sets in (data.X, data.test))
+        scores.append(model.fit(X, data.y).class_scores(test))
+    assert_array_equal(*scores)
