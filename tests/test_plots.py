@@ -153,3 +153,25 @@ def test_mapped_features_have_origins_but_are_no_images(ax, data):
     for subject in auto, best:
         with pytest.raises(ValueError, match="among mapped features"):
             plots.directions(subject, (8, 8), ax=ax)
+
+
+def test_choices_shows_the_words_and_shares_of_those_that_vote(ax):
+    model = AutoSubspaceClassifier()
+    with pytest.raises(ValueError, match="needs a fitted"):
+        plots.choices(model, ax)
+    model.choices_ = [
+        {"features": "hog", "rule": "nearest", "weight": 0.25},  # as in an older model file
+        {"features": "a", "rule": "b", "weight": 0.75, "description": r"$\oops{$; so; and so"},
+        {"features": "unused", "rule": "nearest", "weight": 0.0, "description": ""},
+    ]
+    assert plots.choices(model, ax) is ax
+    assert [bar.get_width() for bar in ax.patches] == [0.75, 0.25]
+    words = [text.get_text() for text in ax.texts]
+    assert words == ["75%", "25%", r"\$\oops{\$", "so; and so", "hog", "nearest rule"]
+
+
+def test_choices_pools_the_lightest_of_many(ax):
+    model = AutoSubspaceClassifier()
+    model.choices_ = [{"features": "a", "rule": "b", "weight": 0.05}] * 20
+    widths = [bar.get_width() for bar in plots.choices(model, ax).patches]
+    assert len(widths) < 20 and sum(widths) == pytest.approx(1)

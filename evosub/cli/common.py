@@ -29,6 +29,7 @@ SETTINGS = (
     "n_angles",
     "similarity",
     "checkpoint",
+    "network",
 )
 
 
@@ -45,6 +46,11 @@ def add_search_arguments(parser: argparse.ArgumentParser) -> argparse._ArgumentG
     group = parser.add_argument_group("the search", argument_default=argparse.SUPPRESS)
     group.add_argument(
         "--max-evaluations", type=int, metavar="N", help="score exactly N distinct candidates"
+    )
+    group.add_argument(
+        "--network",
+        metavar="NAME_OR_FOLDER",
+        help="for auto, add a pretrained network's embeddings, as of facebook/dinov2-small",
     )
     group.add_argument("--seeds", type=options.names, metavar="A,B", help="seed spaces")
     group.add_argument("--population-size", type=int, metavar="N")
@@ -73,9 +79,13 @@ def build(method: str, settings: dict[str, Any]) -> Any:
     off = {name: None for name in ("crossover", "mutation") if settings.get(name) == "none"}
     settings = settings | off
     if method == "auto":
-        own = {k: settings.pop(k) for k in ("strategy", "max_evaluations") if k in settings}
+        own = {
+            k: settings.pop(k) for k in ("strategy", "max_evaluations", "network") if k in settings
+        }
         search = evosub.EvolvedSubspaceClassifier(**settings)
         return evosub.AutoSubspaceClassifier(search=search, **own)
+    if "network" in settings:
+        raise ValueError(f"--network applies only to auto, not to {method}")
     if method == "evolved":
         return evosub.EvolvedSubspaceClassifier(**settings)
     if method == "paper":
@@ -86,8 +96,13 @@ def build(method: str, settings: dict[str, Any]) -> Any:
     return model.set_params(**settings)
 
 
-def load_labelled(arguments: argparse.Namespace) -> "SetData":
-    data = evosub.load_sets(arguments.data, **options.chosen(arguments))
+def load_labelled(arguments: argparse.Namespace, for_auto: bool) -> "SetData":
+    """The data. Auto has feature maps for colour, so for it colour is kept by default."""
+    defaults: dict[str, Any] = {"channels": "auto"} if for_auto else {}
+    data = evosub.load_sets(arguments.data, **defaults | options.chosen(arguments))
+    if for_auto and "network" in arguments and data.sets[0].ndim == 2:
+        hint = "if the vectors are flattened images, give --image-shape"
+        print(f"--network is not used, as the data holds no images; {hint}", file=sys.stderr)
     if data.labels is None:
         raise ValueError(
             f"{arguments.data} has no labels: use a folder per class, --pattern or --label-key"

@@ -42,13 +42,18 @@ def run(arguments: argparse.Namespace) -> None:
     for i, path in enumerate(paths[1:], 1):
         common.check_output(path, *paths[:i])
     estimators = _estimators(arguments)
-    data = common.load_labelled(arguments)
+    data, views = common.load_labelled(arguments, for_auto=False), {}
+    if autos := [name for name, one in estimators.items() if "network" in one.get_params()]:
+        coloured = common.load_labelled(arguments, for_auto=True).sets
+        if coloured[0].shape != data.sets[0].shape:
+            views = dict.fromkeys(autos, coloured)
     with common.cluster(arguments.scheduler), common.naming_sets(arguments.data, data):
         result = evosub.compare(
             estimators,
             data.sets,
             data.labels,
             groups=common.groups(arguments, data),
+            views=views,
             cv=arguments.folds,
             n_repeats=arguments.repeats,
             scoring=arguments.scoring,
@@ -80,6 +85,9 @@ def _estimators(arguments: argparse.Namespace) -> dict[str, Any]:
     methods = arguments.method or (["evolved"] if lists else [*FIXED, "evolved"])
     if unknown := [method for method in methods if method not in common.METHODS]:
         raise ValueError(f"unknown method {unknown[0]!r}; choose from {', '.join(common.METHODS)}")
+    for_auto = {"network": settings.pop("network")} if "network" in settings else {}
+    if for_auto and "auto" not in methods:
+        raise ValueError("--network applies only to auto; add that to --method")
     estimators = {}
     for method in methods:
         if method in FIXED:
@@ -91,8 +99,9 @@ def _estimators(arguments: argparse.Namespace) -> dict[str, Any]:
                 method, {k: settings[k] for k in settings if k in known}
             )
             continue
+        own = for_auto if method == "auto" else {}
         for choice in (dict(zip(lists, names)) for names in product(*lists.values())):
             words = [f"{part}={name}" for part, name in choice.items() if len(lists[part]) > 1]
             name = " ".join([method] * (len(methods) > 1 or not words) + words)
-            estimators[name] = common.build(method, settings | choice)
+            estimators[name] = common.build(method, settings | choice | own)
     return estimators

@@ -2,13 +2,14 @@
 
 import argparse
 import sys
+import textwrap
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
 import evosub
 from evosub.cli import common
 from evosub.files import options
-from evosub.files.output import as_table, printable
+from evosub.files.output import printable, voting_choices
 
 if TYPE_CHECKING:
     from evosub.files.data import SetData
@@ -32,7 +33,7 @@ def run(arguments: argparse.Namespace) -> None:
     settings = common.search_settings(arguments)
     common.check_output(arguments.model, arguments.data, settings.get("checkpoint"))
     model = common.build(arguments.method, settings)
-    data, extra = _without_blanks(common.load_labelled(arguments)), {}
+    data, extra = _without_blanks(common.load_labelled(arguments, arguments.method == "auto")), {}
     if "n_jobs" in model.get_params():
         model.set_params(
             random_state=arguments.random_state,
@@ -47,7 +48,9 @@ def run(arguments: argparse.Namespace) -> None:
         model.fit(data.sets, data.labels, **extra)
     evosub.save_model(model, arguments.model, preprocessing=data.preprocessing)
     if hasattr(model, "choices_"):
-        print(as_table([choice for choice in model.choices_ if choice["weight"]]))
+        print("What evolved, with its share of the votes:")
+        for share, words in voting_choices(model.choices_):
+            print(f"{share:5.0%} ", "\n       ".join(textwrap.wrap(printable(words), 90)))
     if getattr(model, "stop_reason_", None) == "ran out of new candidates":
         print(
             f"The search ran out of new candidates after {model.n_evaluations_} of "

@@ -38,7 +38,7 @@ def keeping(
         "the data groups": digest([study.groups]),
         "random_state": describe(random_state),
         "scoring": describe(study.scorer),
-    }
+    } | {f"the view of {name}": digest(sets) for name, sets in study.views.items()}
     trials = [f"{trial.fingerprint}/{trial.random_state}" for trial in study.trials]
     stored: dict[str, Any] = {"settings": {}, "trials": [], "runs": []}
     if Path(path).exists():

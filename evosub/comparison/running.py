@@ -35,6 +35,7 @@ def compare(
     y: Any,
     *,
     groups: Any = None,
+    views: Mapping[str, Iterable[Array]] | None = None,
     cv: Any = None,
     n_repeats: int | None = None,
     scoring: Any = None,
@@ -50,6 +51,8 @@ def compare(
     ----------
     groups : array of one value per set, or None
         Sets of one group stay on one side of every split, also within estimators that take groups.
+    views : dict of name to sets, or None
+        The same sets in another form, such as in colour, which the named methods get in place of X.
     cv : int, scikit-learn splitter, list of (train, test) indices, or None
         None or a number holds out whole sets, or contiguous parts of a class's only set.
     n_repeats : int or None
@@ -78,6 +81,12 @@ def compare(
     if n_repeats is not None:
         check_scalar(n_repeats, "n_repeats", Integral, min_val=1)
     sets = check_sets(X, blank=True)
+    own = {name: check_sets(view, blank=True) for name, view in (views or {}).items()}
+    for name, view in own.items():
+        if name not in estimators:
+            raise ValueError(f"the view {name!r} is not one of {list(estimators)}")
+        if [*map(len, view)] != [*map(len, sets)]:
+            raise ValueError(f"the view {name!r} must have as many sets and vectors as X has")
     classes, labels = check_labels(y, len(sets))
     groups = None if groups is None else np.asarray(groups)
     entropy = int(generator(random_state).integers(2**31))
@@ -87,7 +96,7 @@ def compare(
         raise SetError(hopeless[0], " is all zeros, and its class has no other kind of set")
     trials = plan(Material(sets, labels, groups, copies, blank), cv, n_repeats, entropy)
     scorer = get_scorer(scoring)
-    study = Study(dict(estimators), sets, classes[labels], groups, copies, trials, scorer)
+    study = Study(dict(estimators), sets, classes[labels], groups, copies, trials, scorer, own)
     jobs = [(name, i) for i in range(len(trials)) for name in estimators]
     done: dict[Job, Run] = {}
     with keeping(done, checkpoint, study, random_state) as save:

@@ -41,10 +41,11 @@ class Study:
     copies: Array
     trials: list[Trial]
     scorer: Any
+    views: dict[str, list[Array]]  # what some methods get in place of `sets`
 
-    def take(self, pieces: list[Piece]) -> tuple[list[Array], Array, float]:
+    def take(self, method: str, pieces: list[Piece]) -> tuple[list[Array], Array, float]:
         """The pieces' vectors and labels, and how many whole sets they amount to."""
-        sets = vectors(self.sets, pieces)
+        sets = vectors(self.views.get(method, self.sets), pieces)
         amount = sum(len(part) / len(self.sets[i]) for part, (i, _) in zip(sets, pieces))
         return sets, self.y[[piece.owner for piece in pieces]], round(amount, 6)
 
@@ -58,7 +59,8 @@ class Study:
 
     def run(self, job: Job) -> Run:
         method, trial = job[0], self.trials[job[1]]
-        (train, y_train, n_train), (test, y_test, n_test) = map(self.take, trial.split)
+        train, y_train, n_train = self.take(method, trial.split.training)
+        test, y_test, n_test = self.take(method, trial.split.queries)
         model = prepared(self.estimators[method], trial.random_state)
         extra: dict[str, Any] = {}
         fit = model.fit

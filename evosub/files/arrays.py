@@ -86,7 +86,10 @@ def _choose_axes(shape: tuple, is_matlab: bool, options: Options, usual: Callabl
     if options.axes and isinstance(options.axes, str):
         return options.axes
     remembered = options.axes if isinstance(options.axes, Mapping) else {}
-    fitting = {family: _fitted(axes, shape, options) for family, axes in remembered.items()}
+    fitting = {  # New images may be grey where the remembered ones were in colour.
+        family: _fitted(axes, shape, options) or _fitted(axes.replace("r", ""), shape, options)
+        for family, axes in remembered.items()
+    }
     try:
         return fitting.get(_FAMILIES[is_matlab]) or usual()
     except ValueError:
@@ -103,6 +106,8 @@ def _fitted(axes: str, shape: tuple, options: Options) -> str | None:
     if len(axes) != len(shape):
         return None
     lengths = dict(zip(axes, shape))
+    if lengths.get("r", 3) != 3 or lengths.get("w") == 3 != (options.size or [3, 3])[1]:
+        return None  # An axis of 3 is the colour, unless the images are known to be that narrow.
     if "f" in axes:
         return axes if options.vector_length in (None, lengths["f"]) else None
     is_flat = (
@@ -193,6 +198,8 @@ def _from_cells(cells: list, is_matlab: bool, options: Options) -> tuple[list, n
 
 
 def _cell_axes(shapes: list[tuple], is_matlab: bool, options: Options) -> str:
+    if all(len(shape) == 4 and shape[2 if is_matlab else 3] == 3 for shape in shapes):
+        return "hwrv" if is_matlab else "vhwr"
     if max(map(len, shapes)) > 2:
         return "hwv" if is_matlab else "vhw"
     return _matrix_axes(shapes, is_matlab, options)
@@ -230,7 +237,11 @@ def _array_axes(
             and list(shape[:2]) != options.size
         ):
             return "fvs" if count else "fvc"
-        raise _ambiguous(shape, "fvc for features x vectors x classes, hwv for images")
+        if len(shape) == 4 and shape[2] == 3 and min(shape[:2]) > 4 and count == shape[3]:
+            return "hwrv"
+        raise _ambiguous(
+            shape, "fvc for features x vectors x classes, hwv for images, hwrvs for colour sets"
+        )
     if len(shape) == 3:
         if shape[2] == options.vector_length:
             return "svf"
@@ -240,6 +251,8 @@ def _array_axes(
             return "svf"
     elif len(shape) in (4, 5) and shape[-1] > 4:
         return "csvhw"[-len(shape) :]
+    elif len(shape) in (4, 5, 6) and shape[-1] == 3 and min(shape[-3:-1]) > 4:
+        return "csvhwr"[-len(shape) :]
     raise _ambiguous(shape, "svf for sets of vectors, vhw for images, svhwr for colour sets")
 
 

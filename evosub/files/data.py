@@ -13,7 +13,7 @@ class SetData:
     Attributes
     ----------
     sets : list of ndarray
-        Each of shape (n_vectors, n_features) or (n_images, height, width).
+        Each of shape (n_vectors, n_features) or (n_images, height, width[, 3]).
     labels : ndarray of shape (n_sets,), or None
         None if the data is unlabelled.
     names : list of str

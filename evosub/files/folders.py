@@ -118,17 +118,22 @@ def _match(pattern: str, member: Member) -> tuple[str, str | None]:
 def read_groups(groups: Groups, options: Options) -> SetData:
     """Decode the files of each set."""
     members = [member for files in groups.values() for member in files]
+    aspects = {}
+
+    def read(options: Options) -> list[np.ndarray]:
+        options.check_memory(len(members) * math.prod(options.size) * options.n_planes)
+        decoded, n_bytes = {}, 0
+        for member, (frames, aspect) in _decode_all(members, options):
+            decoded[member], aspects[member] = frames, aspect
+            n_bytes += sum(frame.nbytes for frame in frames)
+            options.check_memory(n_bytes)
+        return [images.stacked([f for m in of for f in decoded.pop(m)]) for of in groups.values()]
+
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", Image.DecompressionBombWarning)  # MAX_PIXELS decides
         if options.size is None:
             options = replace(options, size=_sample_size(members))
-        options.check_memory(len(members) * math.prod(options.size) * (3 if options.colour else 1))
-        decoded, aspects, n_bytes = {}, {}, 0
-        for member, (frames, aspect) in _decode_all(members, options):
-            decoded[member], aspects[member] = frames, aspect
-            n_bytes += len(frames) * frames[0].nbytes
-            options.check_memory(n_bytes)
-    sets = [np.stack([f for m in files for f in decoded.pop(m)]) for files in groups.values()]
+        sets, options = images.settled(read, options)
     names, labels = map(list, zip(*groups))
     of_sets = [[aspects[member] for member in files] for files in groups.values()]
     return SetData(
@@ -181,7 +186,7 @@ def _decode(member: Member, content: bytes | None, options: Options) -> tuple[li
     frames = []
     for frame in _frames(member, content, options):
         frames.append(images.pixels(frame, options))
-        options.check_memory(len(frames) * frames[0].nbytes)
+        options.check_memory(len(frames) * frames[-1].nbytes)
     height, width = images.frame_shape(frame)
     return frames, width / height
 

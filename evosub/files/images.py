@@ -1,6 +1,7 @@
 """Pictures as arrays of one size."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
 from statistics import median_low
 from typing import IO, Any
 
@@ -19,6 +20,7 @@ IMAGES |= {".pgm", ".ppm", ".pbm", ".pnm", ".avif", ".jp2", ".tga", ".heic", ".h
 SIGNED_FORMATS = ("PNG", "JPEG", "BMP", "GIF", "TIFF", "PPM", "WEBP", "JPEG2000", "AVIF")
 _PREVIEW_OR_MASK = 0b101  # bits of a TIFF page's NewSubfileType
 _WHITE_IS_ZERO = 0
+_ROUNDING = 3  # of 255 levels; video codecs leave the channels of a grey picture this far apart
 
 # Pillow holds colour in 8 bits only, so deeper colour is a (height, width, channels) uint16 array.
 Frame = Image.Image | np.ndarray
@@ -102,7 +104,7 @@ def default_size(shapes: Sequence[Sequence[int]]) -> list[int]:
 
 def image_preprocessing(options: Options) -> dict[str, Any]:
     """Return the options that decide what ``pixels`` gives."""
-    return {
+    return ({"channels": options.channels} if options.channels else {}) | {
         "size": options.size,
         "colour": bool(options.colour),
         "background": int(options.background),
@@ -111,7 +113,7 @@ def image_preprocessing(options: Options) -> dict[str, Any]:
 
 
 def pixels(image: Frame, options: Options) -> np.ndarray:
-    """Return a grey (height, width) array, or the red, green and blue planes side by side."""
+    """Return the image at the chosen size, with its colour as the options ask."""
     if isinstance(image, np.ndarray):
         colours = image.astype(np.float32) / 257
         if image.shape[2] in (2, 4):
@@ -124,23 +126,67 @@ def pixels(image: Frame, options: Options) -> np.ndarray:
         if image.has_transparency_data:
             behind = Image.new("RGBA", image.size, (options.background,) * 3)
             image = Image.alpha_composite(behind, image.convert("RGBA"))
-        image = image.convert("RGB" if options.colour else "L")
+        is_grey = Image.getmodebase(image.mode) == "L"
+        image = image.convert("RGB" if options.reads_colour and not is_grey else "L")
     image = image.resize(options.size[::-1], Image.Resampling.LANCZOS, reducing_gap=3)
-    if options.colour:
-        planes = image.split() if image.mode == "RGB" else [image] * 3
-        return np.hstack([np.asarray(plane) for plane in planes])
-    return np.asarray(image)
+    return _arranged(np.asarray(image)[None], options)[0]
 
 
 def array_pixels(images: np.ndarray, options: Options) -> np.ndarray:
     """Treat an array of shape (n_images, height, width[, 3]) as image files are treated."""
-    if list(images.shape[1:]) == options.size and not options.colour:
-        return images
+    if list(images.shape[1:]) == options.size:
+        return _arranged(images, options)
     if images.dtype != np.uint8:
         if images.ndim == 4:  # Pillow holds colour in 8 bits only, so resize plane by plane
             grey = Options(size=options.size)
             planes = [array_pixels(plane, grey) for plane in np.moveaxis(images, 3, 0)]
-            luma = np.array([0.299, 0.587, 0.114], dtype=np.float32)
-            return np.dstack(planes) if options.colour else np.tensordot(luma, planes, 1)
+            if options.reads_colour:
+                return _arranged(np.stack(planes, 3), options)
+            if np.array_equal(planes[1:], planes[:-1]):
+                return planes[0]
+            return np.tensordot(np.array([0.299, 0.587, 0.114], dtype=np.float32), planes, 1)
         images = images.astype(np.float32)
-    return np.stack([pixels(Image.fromarray(image), options) for image in images])
+    return stacked([pixels(Image.fromarray(image), options) for image in images])
+
+
+def _arranged(images: np.ndarray, options: Options) -> np.ndarray:
+    """Lay out the planes of (n_images, height, width[, 3]). Under "auto", equal ones become one."""
+    if options.channels == "auto" and images.ndim == 4 and (images == images[..., :1]).all():
+        return images[..., 0].copy()
+    if options.n_planes == 3:
+        images = as_rgb(images)
+    return np.dstack(list(np.moveaxis(images, 3, 0))) if options.colour else images
+
+
+def as_rgb(images: np.ndarray) -> np.ndarray:
+    """Give grey images, (n_images, height, width), three equal channels."""
+    return images if images.ndim == 4 else np.repeat(images[..., None], 3, axis=3)
+
+
+def stacked(images: Sequence[np.ndarray]) -> np.ndarray:
+    """Join images into a set, which is in colour if any of them is."""
+    if len({image.ndim for image in images}) == 1:
+        return np.stack(images)
+    return np.concatenate([as_rgb(image[None]) for image in images])
+
+
+def settled(
+    read: Callable[[Options], list[np.ndarray]], options: Options
+) -> tuple[list[np.ndarray], Options]:
+    """Read sets of images, and return them with options in which "auto" is "grey" or "rgb"."""
+    sets = read(options)
+    if options.channels != "auto":
+        return sets, options
+    coloured = [one for one in sets if one.ndim == 4]
+    if any(map(_has_colour, coloured)):
+        options.check_memory(sum(one.nbytes * (3 if one.ndim == 3 else 1) for one in sets))
+        return [*map(as_rgb, sets)], replace(options, channels="rgb")
+    options = replace(options, channels="grey")
+    return read(options) if coloured else sets, options
+
+
+def _has_colour(images: np.ndarray) -> bool:
+    """Whether the channels differ anywhere by more than rounding."""
+    red, green, blue = np.moveaxis(images, 3, 0)
+    limit = _ROUNDING if images.dtype == np.uint8 else 1e-5 * np.abs(green)
+    return any((np.abs(np.subtract(one, green, dtype=float)) > limit).any() for one in (red, blue))

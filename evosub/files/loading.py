@@ -35,9 +35,9 @@ def load_sets(path: str | os.PathLike[str], *, key: str | None = None, **options
     **options
         The fields of :class:`evosub.files.options.Options`, which docs/data.md describes:
         ``label_key``, ``set_key``, ``unlabelled``, ``query``, ``set_size``, ``ignore``,
-        ``pattern``, ``size``, ``aspect``, ``colour``, ``background``, ``frame_step``,
-        ``image_shape``, ``axes``, ``n_features``, ``features``, ``decimal``, ``encoding`` and
-        ``max_memory``.
+        ``pattern``, ``size``, ``aspect``, ``channels``, ``colour``, ``background``,
+        ``frame_step``, ``image_shape``, ``axes``, ``n_features``, ``features``, ``decimal``,
+        ``encoding`` and ``max_memory``.
 
     Returns
     -------
@@ -55,7 +55,7 @@ def load_sets(path: str | os.PathLike[str], *, key: str | None = None, **options
         raise FileNotFoundError(f"{path}: no such file or folder")
     with reading(path):
         data = _read(path, settings)
-        if settings.n_features and not settings.size and data.sets[0].ndim == 3:
+        if settings.n_features and not settings.size and data.sets[0].ndim > 2:
             raise ValueError(
                 f"holds images, but flat vectors of {settings.n_features} features are expected; "
                 f"read those with {flag('image_shape')}, so that the pixels come in the same order"
@@ -108,10 +108,13 @@ def _finish(data: SetData, options: Options, column_major: bool) -> SetData:
     options = replace(
         options, size=options.size or images.default_size([s.shape[1:3] for s in sets])
     )
-    options.check_memory(sum(len(s) * s.itemsize for s in sets) * math.prod(options.size))
-    sets = [np.ascontiguousarray(images.array_pixels(s, options)) for s in sets]
+    n_numbers = math.prod(options.size) * options.n_planes
+    options.check_memory(sum(len(s) * s.itemsize for s in sets) * n_numbers)
+    resized, options = images.settled(
+        lambda how: [np.ascontiguousarray(images.array_pixels(s, how)) for s in sets], options
+    )
     return replace(
-        data, sets=sets, preprocessing=preprocessing | images.image_preprocessing(options)
+        data, sets=resized, preprocessing=preprocessing | images.image_preprocessing(options)
     )
 
 

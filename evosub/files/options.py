@@ -11,6 +11,8 @@ from dataclasses import dataclass, field, fields
 from numbers import Integral, Real
 from typing import Any
 
+CHANNELS = ("grey", "rgb", "auto")
+
 
 def shape(text: str) -> list[int]:
     """Parse ``64`` or ``48x64`` as [height, width]."""
@@ -70,7 +72,13 @@ class Options:
     aspect: Any = _option(  # noqa: RUF009
         "range of width over height that images must be near, or 'any'", type=ratios, metavar="A,B"
     )
-    colour: bool = _option("keep red, green and blue (default: grey)", False, action="store_true")
+    channels: str | None = _option(
+        "auto keeps colour if there is any (default: auto for the method auto, else grey)",
+        choices=CHANNELS,
+    )
+    colour: bool = _option(
+        "without --channels, put red, green and blue side by side", False, action="store_true"
+    )
     background: int = _option(
         "grey level behind transparent pixels (default: 128)", 128, type=int, metavar="0..255"
     )
@@ -116,10 +124,23 @@ class Options:
             if not ends or not all(isinstance(end, Real) and float(end) > 0 for end in ends):
                 raise ValueError(f"{flag('aspect')} must be positive numbers, not {self.aspect!r}")
             self.aspect = [float(min(ends)), float(max(ends))]
+        if self.channels not in (None, *CHANNELS):
+            raise ValueError(f"{flag('channels')} must be grey, rgb or auto, not {self.channels!r}")
+        self.colour = self.colour and self.channels is None
         if self.decimal not in (None, ".", ","):
             raise ValueError(f"{flag('decimal')} must be '.' or ',', not {self.decimal!r}")
         if self.background not in range(256):
             raise ValueError(f"{flag('background')} must be 0 to 255, not {self.background!r}")
+
+    @property
+    def reads_colour(self) -> bool:
+        """Whether an image's colour is decoded."""
+        return self.colour or self.channels in ("rgb", "auto")
+
+    @property
+    def n_planes(self) -> int:
+        """How many planes each image is sure to have."""
+        return 3 if self.colour or self.channels == "rgb" else 1
 
     @property
     def vector_length(self) -> int | None:

@@ -68,3 +68,12 @@ def show(rows: Rows, form: str) -> None:
 
 
 FORMATS = {"table": as_table, "csv": as_csv, "json": as_json}
+
+
+def voting_choices(choices: Rows) -> list[tuple[float, str]]:
+    """The share and the words of each of Auto's `choices_` that has votes, heaviest first."""
+    return [
+        (row["weight"], row.get("description") or f"{row['features']}; {row['rule']} rule")
+        for row in sorted(choices, key=lambda row: -row["weight"])
+        if row["weight"]
+    ]

@@ -4,11 +4,12 @@ Figure numbers are those of Gatto et al. (2024).
 """
 
 from evosub.plots.scores import confusion, overlap, paired, similarity_matrix
-from evosub.plots.searches import convergence, front, initial_accuracy
+from evosub.plots.searches import choices, convergence, front, initial_accuracy
 from evosub.plots.spaces import directions, origins
 from evosub.plots.style import plain
 
 __all__ = [
+    "choices",
     "confusion",
     "convergence",
     "directions",

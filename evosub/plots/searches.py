@@ -7,9 +7,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
-from matplotlib.ticker import MaxNLocator
+from matplotlib.ticker import MaxNLocator, PercentFormatter
 from numpy.typing import ArrayLike
 
+from evosub.files.output import voting_choices
 from evosub.geometry.sets import Array
 from evosub.plots.style import (
     BLUE,
@@ -22,6 +23,38 @@ from evosub.plots.style import (
 )
 from evosub.search.individual import Individual
 from evosub.search.parts import name_of
+
+MOST_BARS = 8
+
+
+def choices(model: Any, ax: Axes | None = None) -> Axes:
+    """What a fitted or loaded Auto evolved, in words, with bars for the shares of the votes."""
+    if not hasattr(model, "choices_"):
+        raise ValueError("choices needs a fitted AutoSubspaceClassifier, which then has choices_")
+    rows = voting_choices(model.choices_)
+    if len(rows) > MOST_BARS:
+        rest = [share for share, _ in rows[MOST_BARS - 1 :]]
+        rows[MOST_BARS - 1 :] = [(sum(rest), f"{len(rest)} others")]
+    ax, shares = labelled_axes(ax, "share of the votes", size=(10.5, 5)), [row[0] for row in rows]
+    bars = ax.barh(np.arange(len(rows)) + 0.76, shares, 0.2, color=BLUE)
+    ax.bar_label(bars, [f"{share:.0%}" for share in shares], padding=3, fontsize=8)
+    for place, (_, words) in enumerate(rows):
+        what, _, how = words.partition("; ")
+        for text, rise, style in (what, 12, {"size": 9}), (how, 2, {"size": 8, "color": "0.35"}):
+            ax.annotate(
+                plain(text, 150),
+                (0, place + 0.66),
+                (3, rise if how else 2),
+                textcoords="offset points",
+                va="bottom",
+                in_layout=False,
+                **style,
+            )
+    ax.set(xlim=(0, 1.12 * max(shares)), ylim=(max(len(rows), 4), -0.1), yticks=[])
+    ax.set_title("What evolved", loc="left")
+    ax.xaxis.set_major_locator(MaxNLocator(6, steps=[1, 2, 5, 10]))
+    ax.xaxis.set_major_formatter(PercentFormatter(1, decimals=0))
+    return ax
 
 
 def convergence(curves: Mapping[str, Sequence[Any]], *, ax: Axes | None = None) -> Axes:

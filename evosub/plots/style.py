@@ -17,11 +17,11 @@ def plain(label: Any, width: int = 40) -> str:
     return text.replace("$", r"\$")
 
 
-def labelled_axes(ax: Axes | None, xlabel: str = "", ylabel: str = "") -> Axes:
+def labelled_axes(ax: Axes | None, xlabel: str = "", ylabel: str = "", size: Any = None) -> Axes:
     if ax is None:
         from matplotlib import pyplot
 
-        ax = pyplot.subplots(layout="constrained")[1]
+        ax = pyplot.subplots(figsize=size, layout="constrained")[1]
     ax.set(xlabel=xlabel, ylabel=ylabel)
     ax.spines[["top", "right"]].set_visible(False)
     return ax
