@@ -20,6 +20,12 @@ from .files.models import load_model as load_model
 from .files.models import save_model as save_model
 from .geometry.angles import canonical_angles as canonical_angles
 from .geometry.angles import similarity_matrix as similarity_matrix
+from .geometry.images import as_planes as as_planes
+from .geometry.images import gradient_histograms as gradient_histograms
+from .geometry.images import pooled as pooled
+from .geometry.images import shrunk as shrunk
+from .geometry.sampling import sample_vectors as sample_vectors
+from .geometry.sampling import without_glitches as without_glitches
 from .geometry.sets import SetError as SetError
 from .geometry.spaces import Space as Space
 from .geometry.subspaces import principal_axes as principal_axes
@@ -29,6 +35,7 @@ from .model.model import Member as Member
 from .model.model import Model as Model
 from .model.traits import Choice as Choice
 from .model.traits import Range as Range
+from .search.committee import most_helpful as most_helpful
 from .search.encoding import Encoding as Encoding
 from .search.evaluator import Evaluator as Evaluator
 from .search.individual import Gene as Gene

@@ -165,7 +165,9 @@ def check_features(features: Any, sets: Iterable[Any] | None = None, labels: Any
         known = is_dataclass(fitted) and trait in {field.name for field in fields(fitted)}
         _require(known, name, f"have a field for its trait {trait!r}")
         for value in values.values if isinstance(values, Choice) else (values.low, values.high):
-            variants.append((replace(fitted, **{trait: value}), replace(again, **{trait: value})))
+            variants.append(
+                tuple(replace(one, **{trait: value}).fit(sets) for one in (fitted, again))
+            )
     for first, second in variants:
         made = [*map(np.asarray, first.transform(sets))]
         _require(len(made) == len(sets), name, "return one set for each set")

@@ -1,41 +1,56 @@
 """One call for the best classifier: a preset of the search, with calibrated probabilities."""
 
-from collections.abc import Iterable, Mapping, Sequence
+import math
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Any, ClassVar, Self
 
 from evosub.estimators.base import SetClassifier
+from evosub.estimators.choices import choices
 from evosub.estimators.evolved import EvolvedSubspaceClassifier
-from evosub.estimators.features import HOG, EachVector, GaussianFeatures, Gradients, image_shape
+from evosub.estimators.features import EachVector
+from evosub.geometry.images import image_shape
 from evosub.geometry.sets import Array, checked_with_layout
+from evosub.model.atomic import PathLike
 from evosub.search.arguments import named
-from evosub.search.committee import sharpness
 from evosub.search.fingerprints import describe
+from evosub.search.individual import AS_GIVEN
+from evosub.search.parts import resolve
 
 PRESET: dict[str, Any] = {
     "weighted": True,
-    "seeds": ("ridge-vectors", "ridge-within"),
+    "probability": True,
     "n_components": 12,
-    "population_size": 40,
-    "n_generations": 5,
-    "committee": 12,
+    "seeds": ("ridge-within", "ridge-vectors"),
 }
+MAX_CHANNELS = 256  # longer vectors are taken for descriptors, and get no windows
+RULES = ("nearest", "discriminant")
 
 
 class AutoSubspaceClassifier(SetClassifier):
-    """Evolves spaces on several feature maps, and blends the maps and rules that validate best.
+    """Evolves the whole representation of the sets, and predicts with a calibrated committee.
+
+    This is a preset of `EvolvedSubspaceClassifier`. Each individual has a feature map with its
+    settings, a weighted subspace, a discriminative space and a rule.
 
     Parameters
     ----------
-    features : dict of name to transformer, or None
-        Each is an `EachVector`, a transformer to wrap in one, or None for the features as given.
-        By default: as given and `GaussianFeatures`; and for images, or vectors of square length
-        that may be images, signed and unsigned `Gradients` and `HOG`.
-    rules : sequence of "nearest" and "discriminant"
-        Past 2000 training sets the discriminant is used only if it is the only rule.
+    features : dict of name to feature map, or None
+        The maps that individuals choose from. Each is a registered name, a feature map, an
+        `EachVector`, a scikit-learn transformer to wrap in one, or None for the features as given.
+        By default images get maps of edges, textures, pixels and colours, and other data gets
+        windows of the sequence and its single vectors. Vectors of square length get both kinds.
+    network : str, path or None
+        Also use the embeddings of this pretrained network: a name on the Hugging Face hub, or a
+        folder. It needs the `network` extra, and is unused if the data is not images.
+    rules : sequence of rules
+        The rules that individuals choose from.
+    strategy : name, object or None
+        As in `EvolvedSubspaceClassifier`. None means the genetic algorithm.
+    max_evaluations : int or None
+        How many candidates are scored. None means about 140, and 12 is a quick setting.
     search : EvolvedSubspaceClassifier or None
-        The search to run on each map, with this estimator's `random_state` and `n_jobs` if set.
-        Its checkpoint becomes one numbered file per map.
+        Its settings override the preset's, where they differ from its own defaults.
     threshold, reject_label
         As in `MutualSubspaceClassifier`, on the probability.
     random_state, n_jobs, verbose
@@ -43,8 +58,10 @@ class AutoSubspaceClassifier(SetClassifier):
 
     Attributes
     ----------
-    choices_ : list with a dict of features, rule and weight for each candidate, heaviest first
-    n_evaluations_ : how many distinct spaces were scored
+    choices_ : list with a dict for each feature map and rule, heaviest first
+        Each has `features`, `rule`, its `weight` among the votes, and a `description` in words.
+    search_ : the fitted EvolvedSubspaceClassifier, which a model file does not keep
+    history_, n_evaluations_, stop_reason_ : those of the search
     """
 
     # Under metadata routing, meta-estimators pass groups on without being asked to.
@@ -54,7 +71,8 @@ class AutoSubspaceClassifier(SetClassifier):
         self,
         *,
         features: Mapping[str, Any] | None = None,
-        rules: Sequence[str] = ("nearest", "discriminant"),
+        network: PathLike | None = None,
+        rules: Sequence[str] = RULES,
         strategy: Any = None,
         max_evaluations: int | None = None,
         search: EvolvedSubspaceClassifier | None = None,
@@ -65,6 +83,7 @@ class AutoSubspaceClassifier(SetClassifier):
         verbose: bool = False,
     ) -> None:
         self.features = features
+        self.network = network
         self.rules = rules
         self.strategy = strategy
         self.max_evaluations = max_evaluations
@@ -77,12 +96,11 @@ class AutoSubspaceClassifier(SetClassifier):
 
     def fit(self, X: Iterable[Array], y: Any, *, groups: Any = None) -> Self:
         """Search, choose and calibrate on X alone. Each of `groups` stays on one side of a fold."""
-        sets, layout = checked_with_layout(X)
-        search = EvolvedSubspaceClassifier(**self._settings(layout.shape)).fit(
-            sets, y, groups=groups
-        )
-        self.model_ = replace(search.model_, layout=layout, sharpness=sharpness(search.held_out_))
-        self.choices_ = _choices(search)
+        X = list(X) if isinstance(X, Iterator) else X
+        shape = checked_with_layout(X)[1].shape
+        search = EvolvedSubspaceClassifier(**self._settings(shape)).fit(X, y, groups=groups)
+        self.model_ = search.model_
+        self.choices_ = choices(search, list(named("rules", search.rules)))
         self.history_, self.n_evaluations_ = search.history_, search.n_evaluations_
         self.stop_reason_, self.search_ = search.stop_reason_, search
         return self
@@ -93,23 +111,31 @@ class AutoSubspaceClassifier(SetClassifier):
 
     def _settings(self, shape: tuple[int, ...]) -> dict[str, Any]:
         """The preset, overridden by what `search` changes and then by this estimator's settings."""
-        defaults = EvolvedSubspaceClassifier().get_params(deep=False)
-        given = defaults if self.search is None else self.search.get_params(deep=False)
-        changed = {k: v for k, v in given.items() if describe(v) != describe(defaults[k])}
-        names = [
-            "features",
-            "rules",
-            "strategy",
-            "max_evaluations",
-            "random_state",
-            "n_jobs",
-            "verbose",
-        ]
-        own = {name: getattr(self, name) for name in names if getattr(self, name) is not None}
-        settings = PRESET | {"features": _default_features(shape)} | changed | own
+        own = _changed(self)
+        shared = own.keys() & EvolvedSubspaceClassifier().get_params().keys() - {
+            "threshold",
+            "reject_label",
+        }
+        settings = PRESET | {"rules": RULES, "features": _default_features(shape)}
+        settings |= {} if self.search is None else _changed(self.search)
+        settings |= {name: own[name] for name in shared}
+        if "fitness" not in settings:  # this selection goes by margins, as the default fitness does
+            settings.setdefault("selection", "committee")
         if isinstance(settings["features"], Mapping):
             settings["features"] = {k: _as_map(part) for k, part in settings["features"].items()}
+            if self.network is not None and len(shape) > 1 and image_shape(shape):
+                network = _plugin("network", name=str(self.network), _verbose=self.verbose)
+                settings["features"] = {"network": network, **settings["features"]}
         return settings
+
+
+def _changed(estimator: Any) -> dict[str, Any]:
+    """The settings that differ from the defaults."""
+    defaults = type(estimator)().get_params(deep=False)
+    given = estimator.get_params(deep=False)
+    return {
+        name: value for name, value in given.items() if describe(value) != describe(defaults[name])
+    }
 
 
 def _as_map(part: Any) -> Any:
@@ -118,25 +144,35 @@ def _as_map(part: Any) -> Any:
     return EachVector(part) if wrap else part
 
 
-def _choices(search: EvolvedSubspaceClassifier) -> list[dict[str, Any]]:
-    rules = list(named("rules", search.rules))
-    shares = {(name, rule): 0.0 for name in search.features for rule in rules}
-    for one, vote in zip(search.committee_, search.votes_):
-        shares[one.pool.features, one.traits.get("rule", rules[0])] += vote / sum(search.votes_)
-    rows = [
-        {"features": name, "rule": rule, "weight": share} for (name, rule), share in shares.items()
-    ]
-    return sorted(rows, key=lambda row: -row["weight"])
-
-
 def _default_features(shape: tuple[int, ...]) -> dict[str, Any]:
-    features = {"as given": None, "gaussian": GaussianFeatures()}
-    if len(shape) == 1 or not image_shape(shape):  # a table's columns may be in different units
-        features["standardised gaussian"] = GaussianFeatures(standardise=True)
+    """The feature maps that suit vectors of this shape. Flat ones may be square images."""
+    features: dict[str, Any] = {}
+    if len(shape) == 1 or not image_shape(shape):
+        if math.prod(shape) <= MAX_CHANNELS:
+            features["timed windows"] = _plugin("windows")
+            features["windows"] = _plugin("windows", order="local")
+        else:
+            features[AS_GIVEN] = None
+        features["single vectors"] = _plugin("windows", order="none")
+        features["centred"] = _plugin("centred")
     if image_shape(shape):
         features |= {
-            "gradients": Gradients(),
-            "unsigned gradients": Gradients(8, 9, signed=False),
-            "hog": HOG(),
+            "textures": _plugin("textures"),
+            "edges": _plugin("edges"),
+            "light": _plugin("light"),
+            "edges without lighting": _plugin("edges", cells=8, unlit=True),
+            "textures without lighting": _plugin(
+                "textures", size=3, n_patterns=12, cells=7, unlit=True
+            ),
+            "fine textures": _plugin("textures", size=3, n_patterns=24, cells=4),
+            "unsigned edges": _plugin("edges", orientations=9, signed=False),
+            "loose textures": _plugin("textures", size=4, n_patterns=128, cells=1, side=48),
+            "pixels": _plugin("pixels"),
         }
+    if image_shape(shape) and len(shape) == 3 and shape[2] > 1:
+        features["colours"] = _plugin("colours")
     return features
+
+
+def _plugin(kind: str, /, **settings: Any) -> Any:
+    return replace(resolve("features", kind), **settings)

@@ -1,6 +1,6 @@
 """The classifier whose discriminative space is evolved."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack
 from copy import copy, deepcopy
 from functools import partial
@@ -13,6 +13,7 @@ from sklearn.utils.validation import check_is_fitted
 from tqdm.auto import tqdm
 
 from evosub.estimators.base import SetClassifier
+from evosub.geometry.images import image_shape
 from evosub.geometry.sets import Array, checked_with_layout
 from evosub.model.atomic import PathLike
 from evosub.search import committee
@@ -22,7 +23,7 @@ from evosub.search.checkpoint import Checkpoint
 from evosub.search.evaluator import Evaluator
 from evosub.search.fingerprints import describe, digest
 from evosub.search.history import operator_success
-from evosub.search.individual import Individual
+from evosub.search.individual import AS_GIVEN, Individual
 from evosub.search.loop import Callback, Search
 from evosub.search.parallel import one_blas_thread
 from evosub.search.parts import Part, resolve
@@ -43,12 +44,18 @@ PAPER: dict[str, Any] = {
     "n_components": None,
     "similarity": "cos2",
 }
+# What a search over weighted subspaces uses where the user has not chosen.
+WEIGHTED: dict[str, Any] = {
+    "features": {AS_GIVEN: None, "centred": "centred"},
+    "rules": ("discriminant", "nearest"),
+}
 # These do not steer the search, so they may change when it resumes.
 FREE = {
     "n_generations",
     "max_evaluations",
     "committee",
     "pick",
+    "probability",
     "threshold",
     "reject_label",
     "callbacks",
@@ -80,23 +87,31 @@ class EvolvedSubspaceClassifier(SetClassifier):
     crossover_rate : float
         The chance that two parents are crossed, and not just copied, before mutation.
     committee : int
-        The most individuals that vote: the champions of the better half of the niches.
+        The most individuals that vote: the champions of the better half of the niches, or for
+        weighted subspaces under the "margin" fitness, those that add most to each other.
     pick : function or None
         Given `front_`, it returns the one individual that predicts, in place of the committee.
     features : dict of name to feature map, or None
-        The feature maps that individuals choose from. None means the features as given.
+        The feature maps that individuals choose from. None means the features as given, and for
+        weighted subspaces also the same centred.
     rules : sequence of rules, or None
-        The rules that individuals choose from. None means the nearest subspace.
-    weighted : bool
-        Compare weighted subspaces, whose softness evolves, and choose members that complement
-        each other for the committee.
+        The rules that individuals choose from. None means the nearest subspace, and for weighted
+        subspaces also the discriminant.
+    weighted : bool or "auto"
+        Compare weighted subspaces, and choose members that complement each other. The softness,
+        the rule and the origin then evolve too. "auto" does so unless a setting asks for plain
+        subspaces: `n_components`, `n_query_components`, `n_angles`, `similarity` or a committee
+        of 1.
     n_components : "search", sequence of int, int, float or None
         The subspace dimensions that individuals choose from, or one for all of them.
     n_query_components, n_angles, similarity, threshold, reject_label
         As in `MutualSubspaceClassifier`.
+    probability : bool
+        Calibrate on the held-out sets, so that `class_scores` gives probabilities.
     cv : int, scikit-learn splitter or None
         The folds that fitness is measured on. None or a number holds out whole sets, or contiguous
-        parts of a class's only set.
+        parts of a class's only set. For weighted subspaces of images, None means three folds, and
+        each held-out set is asked in halves and as a single image, which is harder.
     callbacks : callable or sequence of callables
         Each is given the `Search` after each generation. A true result stops it.
     checkpoint : path or None
@@ -147,11 +162,12 @@ class EvolvedSubspaceClassifier(SetClassifier):
         pick: Any = None,
         features: Any = None,
         rules: Any = None,
-        weighted: bool = False,
+        weighted: Any = "auto",
         n_components: Any = "search",
         n_query_components: float | None = None,
         n_angles: int | None = None,
         similarity: str = "cos4",
+        probability: bool = False,
         threshold: float | None = None,
         reject_label: Any = None,
         cv: Any = None,
@@ -183,6 +199,7 @@ class EvolvedSubspaceClassifier(SetClassifier):
         self.n_query_components = n_query_components
         self.n_angles = n_angles
         self.similarity = similarity
+        self.probability = probability
         self.threshold = threshold
         self.reject_label = reject_label
         self.cv = cv
@@ -213,28 +230,31 @@ class EvolvedSubspaceClassifier(SetClassifier):
         fitness is measured on those sets instead of on folds.
         """
         self._check_settings()
+        X = list(X) if isinstance(X, Iterator) else X
         sets, layout = checked_with_layout(X)
         held = None if X_val is None else check_validation_sets(X_val, layout)
         validation = {"groups": groups, "X_val": held, "y_val": y_val}
         callbacks = [self.callbacks] if callable(self.callbacks) else [*(self.callbacks or ())]
         checkpoint = None if self.checkpoint is None else Checkpoint(self.checkpoint)
         operators, watchers = self._operators(), list[Callback]()
+        # A run that is resumed goes on as it began, and format 1 knows only plain subspaces.
+        older = checkpoint is not None and checkpoint.began_in_format_1 and self.weighted == "auto"
+        weighted = self._is_weighted() and not older
         with one_blas_thread(), ExitStack() as stack:
-            evaluator = self.evaluator(sets, y, **validation)
-            evaluator.layout = layout
+            evaluator = self._evaluator(X, y, weighted, validation)
             stack.enter_context(evaluator.workers)
             begin = partial(self._search, evaluator, operators, generator(self.random_state))
             if checkpoint is None:
                 search = begin()
             else:
-                settings = self._fingerprint({"X": sets, "y": y} | validation)
+                settings = self._fingerprint(weighted, {"X": sets, "y": y} | validation)
                 search = checkpoint.resume(begin, settings, steered=bool(callbacks))
-                watchers.append(stack.enter_context(checkpoint.saving(settings, self.weighted)))
+                watchers.append(stack.enter_context(checkpoint.saving(settings, weighted)))
             if self.verbose:
                 bar = stack.enter_context(tqdm(total=100, unit="%", leave=False))
                 watchers.append(lambda search: bar.update(int(100 * search.progress) - bar.n))
             reason = search.run(callbacks, watchers)
-            self._keep(search)
+            self._keep(search, weighted)
         self.stop_reason_ = reason
         return self
 
@@ -249,10 +269,8 @@ class EvolvedSubspaceClassifier(SetClassifier):
 
     def evaluator(self, X: Iterable[Array], y: Any, **validation: Any) -> Evaluator:
         """The evaluator that `fit`, given the same arguments, searches with."""
-        names = "seeds fitness features weighted n_components n_query_components n_angles"
-        settings = {name: getattr(self, name) for name in f"{names} similarity cv n_jobs".split()}
-        rules = "nearest" if self.rules is None else self.rules
-        return Evaluator(X, y, rules=rules, **settings, **validation)
+        X = list(X) if isinstance(X, Iterator) else X
+        return self._evaluator(X, y, self._is_weighted(), validation)
 
     def classifier(
         self, individual: Individual, X: Iterable[Array], y: Any, **validation: Any
@@ -265,11 +283,29 @@ class EvolvedSubspaceClassifier(SetClassifier):
         with one_blas_thread():
             evaluator, fitted = self.evaluator(X, y, **validation), copy(self)
             one = deepcopy(evaluator.own(individual))
+            if not one:
+                raise ValueError("none of the individual's genes is in this estimator's seeds")
             one.fitness.values = evaluator(one)
             fitted._seat(evaluator, [one], [1])
         return fitted
 
-    def _keep(self, search: Search) -> None:
+    def _is_weighted(self) -> bool:
+        if self.weighted not in ("auto", True, False):
+            raise ValueError(f"weighted must be True, False or 'auto'; got {self.weighted!r}")
+        plain = self.n_query_components or self.n_angles or self.similarity != "cos4"
+        plain = plain or self.committee == 1 or not _is_search(self.n_components)
+        return not plain if self.weighted == "auto" else bool(self.weighted)
+
+    def _evaluator(self, X: Any, y: Any, weighted: bool, validation: dict[str, Any]) -> Evaluator:
+        names = "seeds fitness features rules n_components n_query_components n_angles similarity"
+        settings = {name: getattr(self, name) for name in f"{names} cv n_jobs".split()}
+        usual = WEIGHTED if weighted else {"rules": "nearest"}
+        settings |= {name: value for name, value in usual.items() if settings[name] is None}
+        if weighted and self.cv is None and _holds_images(X):
+            settings |= {"cv": 3, "short_queries": True}
+        return Evaluator(X, y, weighted=weighted, **settings, **validation)
+
+    def _keep(self, search: Search, weighted: bool) -> None:
         """Set the fitted attributes from a finished search."""
         if not search.ranking:
             names = " or ".join(part.name for part in search.evaluator.objectives)
@@ -279,7 +315,9 @@ class EvolvedSubspaceClassifier(SetClassifier):
             if not isinstance(members[0], Individual):
                 raise ValueError(f"pick must return one of the individuals; got {members[0]!r}")
         else:
-            choose = committee.complementary if self.weighted else committee.champions
+            # Members are added for their margins, which must not override another fitness.
+            by_margin = weighted and isinstance(self.fitness, str) and self.fitness == "margin"
+            choose = committee.complementary if by_margin else committee.champions
             members, votes = choose(search, self.committee)
         self._seat(search.evaluator, members, votes)
         self.population_, self.front_ = list(search.population), list(search.front)
@@ -289,8 +327,11 @@ class EvolvedSubspaceClassifier(SetClassifier):
     def _seat(self, evaluator: Evaluator, members: list[Individual], votes: list[int]) -> None:
         """Let these individuals predict."""
         self.model_ = evaluator.model(members, votes)
-        weights = [member.weight for member in self.model_.members]
-        self.held_out_ = committee.joint_outcome(evaluator.outcomes(members), weights)
+        outcomes = evaluator.outcomes(members)
+        for member, outcome in zip(self.model_.members, outcomes):
+            member.spread = outcome.spread if self.probability else None
+        self.held_out_ = committee.joint_outcome(outcomes, self.model_.members)
+        self.model_.sharpness = committee.sharpness(self.held_out_) if self.probability else None
         self.best_, self.committee_, self.votes_ = members[0], members, votes
 
     def _check_settings(self) -> None:
@@ -327,17 +368,27 @@ class EvolvedSubspaceClassifier(SetClassifier):
         strategy = deepcopy(resolve("strategies", self.strategy))
         return Search(evaluator, strategy, operators, rng=rng, **settings)
 
-    def _fingerprint(self, data: dict[str, Any]) -> dict[str, str]:
+    def _fingerprint(self, weighted: bool, data: dict[str, Any]) -> dict[str, str]:
         """What must be the same for a checkpoint to resume."""
         marks = {
             name: describe(value)
             for name, value in self.get_params(False).items()
             if name not in FREE
         }
+        marks["weighted"] = str(weighted)
         for name, values in data.items():
             arrays = values if name.startswith("X") else [values]
             marks[f"the data {name}"] = "None" if values is None else digest(arrays)
         return marks
+
+
+def _holds_images(X: Any) -> bool:
+    shape = checked_with_layout(X)[1].shape
+    return len(shape) > 1 and image_shape(shape) is not None
+
+
+def _is_search(n_components: Any) -> bool:
+    return isinstance(n_components, str) and n_components == "search"
 
 
 def generator(random_state: Any) -> np.random.Generator:

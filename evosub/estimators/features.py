@@ -1,7 +1,6 @@
 """Feature maps for the vectors of sets."""
 
 from collections.abc import Iterable
-from math import isqrt
 from typing import Any, Self
 
 import numpy as np
@@ -10,10 +9,11 @@ from sklearn.kernel_approximation import Nystroem
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
+from evosub.geometry.images import as_planes, gradient_histograms
+from evosub.geometry.sampling import without_glitches
 from evosub.geometry.sets import Array, check_sets, checked_with_layout, flatten
 
 BLOCK = 2**18  # numbers transformed at once
-GLITCH = 20  # a value this many usual ranges from the median is taken for a faulty reading
 FLOOR = 1e-9  # keeps a blank image or a far outlier from becoming the zero vector
 
 
@@ -102,15 +102,7 @@ class _ImageMap(TransformerMixin, BaseEstimator):
         return self
 
     def _grey(self, X: Array) -> Array:
-        images = np.asarray(X)
-        if images.itemsize > 2:  # an offset or an extreme scale would not survive float32
-            rows = images.reshape(len(images), -1).astype(float)
-            rows -= rows.min(1, keepdims=True)
-            images = (rows / (rows.max(1, keepdims=True) + 1e-300)).reshape(images.shape)
-        shape = image_shape(images.shape[1:])
-        if shape is None:
-            raise ValueError(f"{type(self).__name__} needs images; got shape {images.shape[1:]}")
-        return images.astype(np.float32, copy=False).reshape(len(images), *shape, -1).mean(3)
+        return as_planes(np.asarray(X), exact=True).mean(1)
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -146,42 +138,5 @@ class Gradients(_ImageMap):
         self.signed = signed
 
     def transform(self, X: Array) -> Array:
-        images, bins = self._grey(X), self.orientations
-        dy, dx = np.gradient(images, axis=(1, 2))
-        strength = np.sqrt(dx * dx + dy * dy)
-        turns = np.arctan2(dy, dx) / np.float32(np.pi * (1 + self.signed))
-        down, across = self._cells(images.shape[1]), self._cells(images.shape[2]).T
-        pooled = np.empty((len(images), bins, self.cells, self.cells), np.float32)
-        for i in range(bins):
-            offset = turns - np.float32(i / bins)
-            vote = np.maximum(0, 1 - bins * np.abs(offset - np.rint(offset)))
-            pooled[:, i] = down @ (strength * vote) @ across
-        # Even out the contrast of the cells, but leave nearly blank ones weak.
-        contrast = np.linalg.norm(pooled, axis=1, keepdims=True)
-        pooled /= contrast + contrast.mean((2, 3), keepdims=True) / 2 + np.float32(1e-30)
-        return np.sqrt(pooled).reshape(len(images), -1) + np.float32(FLOOR)
-
-    def _cells(self, side: int) -> Array:
-        distance = (np.arange(side) + 0.5) * self.cells / side - (
-            np.arange(self.cells)[:, None] + 0.5
-        )
-        weights = np.exp(-2 * distance**2)
-        return (weights / weights.sum(1, keepdims=True)).astype(np.float32)
-
-
-def without_glitches(vectors: Array) -> Array:
-    """The vectors, with values far outside their feature's usual range set to its median.
-
-    A feature that is nearly always the same, such as a pixel at the border, is held to the usual
-    range of the others.
-    """
-    low, median, high = np.quantile(vectors, [0.05, 0.5, 0.95], axis=0, method="nearest")
-    reach = GLITCH * np.where(high > low, high - low, (high - low).max() or np.inf)
-    return np.where(np.abs(vectors - median) > reach, median, vectors)
-
-
-def image_shape(shape: tuple[int, ...]) -> tuple[int, ...] | None:
-    """Height and width, if vectors of this shape can be images of 6 by 6 pixels or more."""
-    if len(shape) == 1 and isqrt(shape[0]) ** 2 == shape[0]:
-        shape = (isqrt(shape[0]),) * 2
-    return shape[:2] if len(shape) in (2, 3) and min(shape[:2]) >= 6 else None
+        histograms = gradient_histograms(self._grey(X), self.cells, self.orientations, self.signed)
+        return histograms.reshape(len(histograms), -1) + np.float32(FLOOR)

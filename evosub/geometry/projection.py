@@ -45,11 +45,20 @@ def softened(
     if rows.size:
         grams = grams + (rows * metric.weights.astype(rows.dtype)) @ rows.mT
     mixing = _mixing(grams, subspaces.energies[:, :k], softness)
+    weights = mixing @ grams @ mixing.mT
+    mixing /= np.maximum(np.einsum("nij,nij->n", weights, weights), 1e-20)[:, None, None] ** 0.25
     return mixing @ rows, mixing, subspaces.ranks(k)
 
 
 def projectors(subspaces: Subspaces, k: int | None, softness: Any) -> Array:
     """Each weighted projector as one row, so that the product of two rows is their kernel."""
+    known = subspaces.projectors  # a model's references are asked for theirs with every query
+    if known is None or known[0] != (k, softness):
+        known = subspaces.projectors = (k, softness), _projectors(subspaces, k, softness)
+    return known[1]
+
+
+def _projectors(subspaces: Subspaces, k: int | None, softness: float) -> Array:
     mixing = _mixing(subspaces.grams[:, :k, :k], subspaces.energies[:, :k], softness)
     bases = mixing @ subspaces.bases[:, :k]
     n, _, n_features = bases.shape
@@ -61,6 +70,7 @@ def projectors(subspaces: Subspaces, k: int | None, softness: Any) -> Array:
         factors = np.where(np.arange(n_features - start) < STRIP, 1, 2**0.5).astype(bases.dtype)
         left, right = bases[:, :, start : start + STRIP].mT, bases[:, :, start:] * factors
         np.matmul(left, right, out=part.reshape(n, left.shape[1], -1))
+    out /= np.sqrt(np.maximum(np.vecdot(out, out), 1e-20))[:, None]
     return out
 
 
@@ -71,9 +81,7 @@ def _mixing(grams: Array, energies: Array, softness: float) -> Array:
     scatter /= total
     identity = np.eye(scatter.shape[1], dtype=scatter.dtype)
     inverse = _inverted(np.linalg.cholesky(scatter + softness * identity))
-    weights = inverse @ scatter @ inverse.mT
-    norms = np.sqrt(np.einsum("nij,nij->n", weights, weights))[:, None, None]
-    return inverse * lengths[:, None, :] / np.sqrt(total * np.maximum(norms, 1e-12))
+    return inverse * (lengths[:, None, :] / np.sqrt(total))
 
 
 def _inverted(lower: Array) -> Array:

@@ -135,7 +135,7 @@ def blocks(n_queries: int, references: Subspaces, how: Similarity | None = None)
     """Runs of queries that can each be compared with the references in bounded memory."""
     n, k, n_features = references.bases.shape
     if how and by_projectors(references, how):
-        step = max(LEAST_ROWS, BLOCK // n_features**2, n)
+        step = max(LEAST_ROWS, BLOCK // n_features**2)
     else:
         step = max(1, min(max(LEAST_ROWS, BLOCK // (n * k)), 2048) // k)
     return [slice(start, start + step) for start in range(0, n_queries, step)]
@@ -143,7 +143,8 @@ def blocks(n_queries: int, references: Subspaces, how: Similarity | None = None)
 
 def similarities(queries: Subspaces, references: Subspaces, how: Similarity) -> Array:
     """(n_queries, n_references), computed a block at a time."""
-    if len(runs := blocks(len(queries), references, how)) == 1:
+    runs = blocks(len(queries), references, how)
+    if len(runs) == 1 or (queries is references and by_projectors(references, how)):
         return Pairs(queries, references).similarity(how)
     return np.vstack([Pairs(queries[run], references).similarity(how) for run in runs])
 

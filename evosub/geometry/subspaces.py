@@ -112,6 +112,8 @@ class Subspaces:
         The last coordinate is 1 for a basis vector and 0 for padding.
     """
 
+    projectors: tuple[Any, Array] | None = None  # the last ones that were made, and their settings
+
     def __init__(self, bases: Array, energies: Array, directions: Array) -> None:
         self.bases, self.energies = bases, energies
         rows = bases.reshape(-1, bases.shape[2])

@@ -57,6 +57,7 @@ class Member:
     """One vote: a feature map's gallery, a space to compare subspaces in, and a rule.
 
     `learned` is what the rule learned from the training sets, with a row for each of them.
+    `spread`, if given, is the usual standard deviation of a set's scores; see `evened`.
     """
 
     gallery: Gallery
@@ -64,6 +65,7 @@ class Member:
     rule: Any
     weight: float = 1.0
     learned: Array | None = None
+    spread: float | None = None
 
     def __post_init__(self) -> None:
         known = np.arange(self.gallery.directions.shape[1])  # compiled loops do not check bounds
@@ -72,7 +74,10 @@ class Member:
 
     def kernel(self, which: Array | None = None) -> Array:
         """The projection kernel among the training sets, or among some of them."""
-        references = self.gallery.references if which is None else self.gallery.references[which]
+        references = self.gallery.references
+        references = (
+            references if which is None or len(which) == len(references) else references[which]
+        )
         return similarities(references, references, self.similarity.as_kernel(own=True))
 
     def learn(self, labels: Array) -> None:
@@ -111,7 +116,7 @@ class Model:
         sets = check_sets(X, self.layout)
         scores = np.zeros((len(sets), len(self.classes)))
         for run, member, matches in self._matches(sets):
-            scores[run] += member.weight * member.rule(matches)
+            scores[run] += member.weight * evened(member.rule(matches), member.spread)
         return scores if self.sharpness is None else softmax(self.sharpness * scores)
 
     def similarity(self, X: Iterable[Array]) -> Array:
@@ -127,7 +132,13 @@ class Model:
         kernel = sum(member.weight * member.kernel() for member in self.members)
         learned = rule.learn(kernel, self.labels, len(self.classes))
         members = [
-            replace(member, similarity=member.similarity.as_kernel(), rule=rule, learned=learned)
+            replace(
+                member,
+                similarity=member.similarity.as_kernel(),
+                rule=rule,
+                learned=learned,
+                spread=None,
+            )
             for member in self.members
         ]
         return replace(self, members=members, sharpness=None)
@@ -147,6 +158,19 @@ class Model:
 def match(pairs: Pairs, how: Similarity, labels: Array, n_classes: int) -> Matches:
     ranks = pairs.references.ranks(how.n_components), pairs.queries.ranks(how.n_query_components)
     return Matches(pairs.similarity, how, labels, n_classes, *ranks)
+
+
+def evened(scores: Array, spread: float | None) -> Array:
+    """Bring each set's scores towards the usual spread, the more so the more classes there are.
+
+    Under new conditions, a member that still ranks the classes rightly may give them all much the
+    same score, and be drowned out. With few classes, the spread is itself the evidence, and stays.
+    """
+    if spread is None:
+        return scores
+    power = (scores.shape[1] - 2) / (scores.shape[1] + 2)
+    own = scores.std(1, keepdims=True) + 0.02 * spread
+    return (scores - scores.mean(1, keepdims=True)) * (spread / own) ** power
 
 
 def softmax(logits: Array) -> Array:

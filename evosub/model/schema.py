@@ -114,6 +114,7 @@ def _member_record(member: Member, gallery: int) -> Record:
         "softness": how.softness,
         "rule": plugin_record("rules", member.rule),
         "learned": member.learned,
+        "spread": member.spread,
     }
 
 
@@ -131,7 +132,8 @@ def _read_member(record: Record, galleries: list[Gallery], n_sets: int) -> Membe
     metric, (k, query_k, n_angles) = Metric(columns, weights, float(space["rest"])), counts
     how = Similarity(metric, k, query_k, n_angles, record["measure"], _number(record["softness"]))
     rule = read_plugin("rules", record["rule"])
-    return Member(galleries[record["gallery"]], how, rule, float(record["weight"]), learned)
+    weight, spread = float(record["weight"]), _number(record["spread"])
+    return Member(galleries[record["gallery"]], how, rule, weight, learned, spread)
 
 
 def _place(sets: list[Array], collections: list[list[Array]]) -> int:

@@ -2,54 +2,69 @@
 
 from collections import Counter
 from collections.abc import Sequence
+from typing import TYPE_CHECKING
 
 import numpy as np
 from scipy.optimize import minimize_scalar
 from scipy.special import log_softmax
 
-from evosub.geometry.sets import Array
+from evosub.model.model import Member, evened
 from evosub.search.individual import Individual
-from evosub.search.loop import Search
 from evosub.search.outcome import Outcome
 
+if TYPE_CHECKING:
+    from evosub.search.loop import Search
 
-def champions(search: Search, size: int) -> tuple[list[Individual], list[int]]:
+# Held-out sets resemble the training sets, so they cannot show which feature map will hold up on
+# new ones. This small charge on a map that already votes makes the committee spread its bets.
+VARIETY = 0.05
+
+
+def champions(search: "Search", size: int) -> tuple[list[Individual], list[int]]:
     """The champions of the better half of the niches, with one vote each."""
     ranking = search.ranking
     members = ranking[: min(size, -(-len(ranking) // 2))]
     return members, [1] * len(members)
 
 
-def complementary(search: Search, size: int) -> tuple[list[Individual], list[int]]:
+def complementary(search: "Search", size: int) -> tuple[list[Individual], list[int]]:
     """The fittest individual, and then in turn whichever adds most to the committee so far.
 
     An individual may be added again, which gives it another vote (Caruana et al. 2004).
     """
     known = {one.key: one for one in [*search.ranking, *search.recent]}
     candidates = [one for one in known.values() if one.fitness.values[0] > -np.inf]
-    outcomes = search.evaluator.outcomes(candidates)
-    scores = np.array([one.scores / one.spread for one in outcomes], np.float32)
-    chosen, total = [0], scores[0]
-    while len(chosen) < size:
-        chosen.append(int(separations(total + scores, outcomes[0].targets).argmax()))
-        total = total + scores[chosen[-1]]
+    chosen = most_helpful(search.evaluator.outcomes(candidates), size, again=True)
     votes = sorted(Counter(chosen).items(), key=lambda item: -candidates[item[0]].fitness.values[0])
     return [candidates[i] for i, _ in votes], [count for _, count in votes]
 
 
-def separations(scores: Array, targets: Array) -> Array:
-    """`Outcome.separation` for a stack of scores, (n, n_sets, n_classes), which it overwrites."""
-    sets = np.arange(len(targets))
-    own = scores[:, sets, targets]
-    scores[:, sets, targets] = -np.inf
-    margins = own - scores.max(2)
-    return margins.mean(1) / (margins.std(1) + 1e-6)
+def most_helpful(outcomes: Sequence[Outcome], n: int, again: bool = False) -> list[int]:
+    """The first outcome's position, and then n - 1 times the one that most helps those before it.
+
+    Help is measured by the joint margins, squashed so that neither sure nor hopeless sets count
+    for much. With `again`, a position may be chosen several times.
+    """
+    scores = np.array([one.scores / one.spread for one in outcomes], np.float32)
+    maps = np.array([one.individual.pool.features for one in outcomes])
+    sets, targets = np.arange(scores.shape[1]), outcomes[0].targets
+    chosen, total = [0], scores[0]
+    while (size := len(chosen) + 1) <= (n if again else min(n, len(outcomes))):
+        joint = (total + scores) / size
+        own = joint[:, sets, targets]
+        joint[:, sets, targets] = -np.inf
+        gains = np.tanh(own - joint.max(2)).mean(1)
+        gains -= VARIETY * (maps[:, None] == maps[chosen]).sum(1) / size**2
+        gains[[] if again else chosen] = -np.inf
+        chosen.append(int(gains.argmax()))
+        total = total + scores[chosen[-1]]
+    return chosen
 
 
-def joint_outcome(outcomes: Sequence[Outcome], weights: Sequence[float]) -> Outcome:
-    """The held-out scores of members that vote with these weights."""
-    scores = np.tensordot(weights, [one.scores for one in outcomes], 1)
-    return Outcome(scores, outcomes[0].targets, outcomes[0].classes, outcomes[0].n_genes)
+def joint_outcome(outcomes: Sequence[Outcome], members: Sequence[Member]) -> Outcome:
+    """The held-out scores of the members together, from the outcome of each."""
+    votes = [one.weight * evened(own.scores, one.spread) for one, own in zip(members, outcomes)]
+    return Outcome(np.sum(votes, 0), outcomes[0].targets, outcomes[0].classes, outcomes[0].n_genes)
 
 
 def sharpness(outcome: Outcome) -> float:

@@ -162,7 +162,7 @@ class EvolvingMap:
 
     def __post_init__(self) -> None:
         self.pieces, self.sides = self.plan.distinct_pieces()
-        self.n_features = self.features.transform(self.pieces[:1])[0].shape[1]
+        self.n_features = self.features.transform(self.pieces[:1])[0][0].size
         traits = {"n_components": Choice((None,))} | self.settings.traits | self.features.traits
         self.pool = Pool({"plain": Space.everything(self.n_features)}, traits, self.name)
         self.flops = len(self.pieces) * self.n_features**2 * (len(self.pieces) + 500)
@@ -197,7 +197,7 @@ class EvolvingMap:
         features = self._member(individual, []).gallery.features
         spaces = [np.eye(self.n_features)] * len(self.sides)
         return self.plan.projections(
-            spaces, lambda some: features.transform(vectors(self.plan.sets, some))
+            spaces, lambda some: flatten(features.transform(vectors(self.plan.sets, some)))
         )
 
     def members(self, individuals: Sequence[Individual]) -> list[Member]:
@@ -207,6 +207,7 @@ class EvolvingMap:
     def _member(self, individual: Individual, sets: list[Array]) -> Member:
         traits = individual.traits
         features = replace(self.features, **{name: traits[name] for name in self.features.traits})
+        features = features.fit(self.plan.sets[: self.plan.n_training])
         space = Space.everything(self.n_features)
         how = self.settings.similarity(space.metric, traits)
         return Member(

@@ -23,7 +23,8 @@ from evosub.search.parts import Part, resolve
 from evosub.search.plan import Plan
 from evosub.search.scoring import Scorer, key_of, packed
 
-SOFTNESS = Range(0.002, 0.5, log=True)
+SOFTNESS = Range(0.0007, 0.4, log=True)
+WEIGHTED_DIMENSION = 16  # a weighted subspace needs no choice of dimension, only enough room
 KEPT_BYTES = 2**26  # room for the latest held-out scores, which committees are chosen by
 
 
@@ -58,6 +59,7 @@ class Evaluator:
         n_angles: int | None = None,
         similarity: str = "cos2",
         cv: Any = None,
+        short_queries: bool = False,
         groups: Any = None,
         X_val: Iterable[Array] | None = None,
         y_val: Any = None,
@@ -73,7 +75,7 @@ class Evaluator:
         traits: dict[str, Any] = {"rule": Choice(tuple(rules))} if len(rules) > 1 else {}
         soft = traits | {"softness": SOFTNESS}
         measure = n_query_components, n_angles, similarity
-        plan = self._plan(sets, cv, groups, X_val, y_val)
+        plan = self._plan(sets, cv, short_queries, groups, X_val, y_val)
         maps: dict[str, FixedMap | EvolvingMap] = {}
         seconds = sum(values.size for values in sets) / 5e7
         with Workers(None, n_jobs, seconds, require="sharedmem") as threads:
@@ -85,9 +87,13 @@ class Evaluator:
                 if getattr(part, "traits", None):
                     maps[name] = EvolvingMap(name, part, plan, Settings(soft, rules, *measure))
                     continue
-                settings = Settings(soft if weighted else traits, rules, *measure)
+                # Where the dimension is searched, the features as given keep plain subspaces.
+                searched = isinstance(n_components, str)
+                plain = not weighted or (searched and part is None)
+                k = WEIGHTED_DIMENSION if searched and not plain else n_components
+                settings = Settings(traits if plain else soft, rules, *measure)
                 maps[name] = fixed = FixedMap(name, part, plan, settings)
-                fixed.fit(seeds, partial(arguments.dimensions, n_components), run)
+                fixed.fit(seeds, partial(arguments.dimensions, k), run)
         self.pools = {name: view.pool for name, view in maps.items()}
         self.scorer = Scorer(maps, plan, self.classes[plan.judged], self.objectives)
         self.workers = Workers(self.scorer, n_jobs, max(one.flops for one in maps.values()) / 1e11)
@@ -96,10 +102,12 @@ class Evaluator:
         self.kept: dict[str, Array] = {}  # the held-out scores of the latest keys
         self.exact = False  # whether keys tell apart all that a fitness could see
 
-    def _plan(self, sets: list[Array], cv: Any, groups: Any, X_val: Any, y_val: Any) -> Plan:
+    def _plan(
+        self, sets: list[Array], cv: Any, short: bool, groups: Any, X_val: Any, y_val: Any
+    ) -> Plan:
         n = len(sets)
         if X_val is None and y_val is None:
-            return Plan(sets, self.labels, n, folds.splits(sets, self.labels, cv, groups))
+            return Plan(sets, self.labels, n, folds.splits(sets, self.labels, cv, groups), short)
         extra, targets = arguments.validation(X_val, y_val, self.classes, self.layout)
         split = Split([*map(Piece, range(n))], [*map(Piece, range(n, n + len(extra)))])
         return Plan(sets + extra, np.r_[self.labels, targets], n, [split])
@@ -111,7 +119,10 @@ class Evaluator:
     @property
     def training(self) -> Training:
         """All training data, as the seeds of the first pool saw it."""
-        return next(one for one in self.scorer.maps.values() if isinstance(one, FixedMap)).training
+        for view in self.scorer.maps.values():
+            if isinstance(view, FixedMap):
+                return view.training
+        raise ValueError("every feature map here has traits, so none has one fixed training set")
 
     def own(self, individual: Individual) -> Individual:
         """The individual itself if it was made here, and otherwise a copy that belongs here."""
@@ -131,7 +142,7 @@ class Evaluator:
         self, individuals: Sequence[Individual], limit: float = np.inf
     ) -> list[tuple[float, ...]]:
         """The individuals' fitness values, up to the first that would take `cache` past `limit`."""
-        if not (self.cache or self.stored) and len(individuals) > 1:
+        if not self.cache and len(individuals) > 1:
             self.evaluate(individuals[:1], limit)  # this shows what the fitness looks at
         keys, unseen = [], dict[str, Individual]()
         for individual in individuals:

@@ -4,7 +4,7 @@
 parameter named `context` is also handed a `Context`.
 """
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Protocol
 
@@ -32,12 +32,14 @@ class Context:
     progress : from 0 to 1, the share of `max_evaluations` spent, or else of the generations made
     parents : the evaluated individuals that the child comes from, the one that it resembles first
     operators : the names of the operators that have worked on the child so far
+    outcomes : gives the `Outcome` of each of some evaluated individuals; None outside a search
     """
 
     generation: int = 0
     progress: float = 0.0
     parents: tuple[Individual, ...] = ()
     operators: list[str] = field(default_factory=list)
+    outcomes: Callable[[Iterable[Individual]], list[Outcome]] | None = None
 
     @property
     def parent_fitness(self) -> tuple[float, ...]:

@@ -140,7 +140,7 @@ class Search:
         return len(self.evaluator.cache) / self.max_evaluations
 
     def context(self, *parents: Individual) -> Context:
-        return Context(len(self.history), self.progress, parents)
+        return Context(len(self.history), self.progress, parents, [], self.evaluator.outcomes)
 
     def founders(self, n: int) -> list[Individual]:
         """About n new individuals from the initializer, shared out among the pools."""

@@ -25,8 +25,16 @@ class Plan:
     reference_labels, query_labels : for each fold, the columns of its references and its queries
     """
 
-    def __init__(self, sets: list[Array], labels: Array, n_training: int, made: list[Split]):
+    def __init__(
+        self,
+        sets: list[Array],
+        labels: Array,
+        n_training: int,
+        made: list[Split],
+        short: bool = False,
+    ):
         self.sets, self.labels, self.n_training = sets, labels, n_training
+        limit = MAX_QUERIES // (3 if short else 1)
         classes = np.unique(labels[:n_training])
         self.judged = sample(classes, classes, classes, MAX_CLASSES)
         self.splits, self.references, self.reference_labels, self.query_labels = [], [], [], []
@@ -34,12 +42,16 @@ class Plan:
             seen, held = (np.array([i for i, _ in side], int) for side in (training, queries))
             references = sample(labels[seen], seen, self.judged, MAX_REFERENCES)
             known = labels[seen[references]]
-            kept = sample(labels[held], held, known, -(-MAX_QUERIES // len(made)))
+            kept = sample(labels[held], held, known, -(-limit // len(made)))
             if len(kept):
-                self.splits.append(Split(training, [queries[i] for i in kept]))
+                asked = [queries[i] for i in kept]
+                if short:
+                    asked = [part for piece in asked for part in _shorter(piece, sets)]
+                self.splits.append(Split(training, asked))
+                targets = labels[[piece.owner for piece in asked]]
                 self.references.append(references)
                 self.reference_labels.append(np.searchsorted(self.judged, known))
-                self.query_labels.append(np.searchsorted(self.judged, labels[held[kept]]))
+                self.query_labels.append(np.searchsorted(self.judged, targets))
         if not self.splits:
             raise ValueError(
                 "nothing can be held out to score a space: some class needs two vectors, and cv "
@@ -80,6 +92,18 @@ class Plan:
             labels = self.reference_labels[number], self.query_labels[number]
             made.append(Projection(space, seen, labels[0], held, labels[1]))
         return made
+
+
+def _shorter(piece: Piece, sets: list[Array]) -> list[Piece]:
+    """Both halves of a piece, and one of its vectors alone.
+
+    Whole sets are often all classified rightly, and then tell no candidate from another.
+    """
+    rows = np.arange(len(sets[piece.owner])) if piece.rows is None else piece.rows
+    if len(rows) == 1:
+        return [piece]
+    alone = np.random.default_rng([piece.owner, rows[0]]).choice(rows, 1)
+    return [Piece(piece.owner, part) for part in [*np.array_split(rows, 2), alone]]
 
 
 def sample(labels: Array, owners: Array, allowed: Array, limit: int) -> Array:

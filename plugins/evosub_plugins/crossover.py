@@ -33,9 +33,13 @@ class Uniform(BaseEstimator):
 def blend(a: Individual, b: Individual, rng: Generator) -> Children:
     """Each child keeps its parent's genes and dimension, and moves its scales towards the other's.
 
-    A good weighting that one niche has found so reaches the others.
+    A good weighting that one niche has found so reaches the others. Each other trait is exchanged
+    with a chance of one half.
     """
     share = rng.random()
+    for name in [name for name in a.traits if name != "n_components"]:
+        if rng.random() < 0.5:
+            a.traits[name], b.traits[name] = b.traits[name], a.traits[name]
 
     def moved(parent: Individual, other: Individual) -> Individual:
         scales = {gene.direction: abs(gene.scale) for gene in other}

@@ -27,8 +27,14 @@ def truncate_concatenate(pool: Pool, n: int, rng: Generator) -> list[Individual]
 
 
 def every_niche(pool: Pool, n: int, rng: Generator) -> list[Individual]:
-    """Each seed at each dimension, then the same again with more or less whitening."""
+    """Each seed at each dimension, then the same again with other whitening and random traits.
+
+    The first kind are all there even if that makes more than n.
+    """
     seeds = [pool.genes(name) for name in pool.seeds]
     founders = [pool.individual(genes, k) for k, genes in product(pool.n_components, seeds)]
-    others = islice(cycle(founders), max(0, n - len(founders)))
-    return founders + [Rewhiten()(one, rng) for one in others]
+    for one in list(islice(cycle(founders), max(0, n - len(founders)))):
+        founders.append(other := Rewhiten()(one, rng))
+        for name in [name for name in pool.traits if name != "n_components"]:
+            other.traits[name] = pool.traits[name].at(rng.random())
+    return founders

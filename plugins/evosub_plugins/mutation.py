@@ -167,4 +167,13 @@ def _touched(individual: Individual, rate: float, rng: Generator) -> list[int]:
     return np.flatnonzero(rng.random(len(individual)) < rate).tolist()
 
 
-smooth = Mix((Rewhiten(), Bend()), (2, 1))
+_reweigh = Mix(("rewhiten", "bend"), (2, 1))
+
+
+def smooth(individual: Individual, rng: Generator, context: Context | None = None) -> Individual:
+    """Whiten more or less, or bend a band. Traits besides the dimension are retuned as well."""
+    if len(individual.traits) > 1:
+        individual = Part("mutation", "retune")(individual, rng, context=context)
+        if len(individual) == 1 or rng.random() < 0.5:
+            return individual
+    return _reweigh(individual, rng, context)

@@ -12,7 +12,7 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from evosub import images
+from evosub import as_planes
 from evosub_plugins.image_maps import ImageMap
 from evosub_plugins.network_files import loaded, pinned
 
@@ -42,7 +42,7 @@ class Network(ImageMap):
     _verbose: bool = field(default=False, repr=False)
 
     def fit(self, sets: Sequence[NDArray]) -> Self:
-        usual = 112 if max(images.planes(sets[0][:1]).shape[2:]) < 168 else 224
+        usual = 112 if max(as_planes(sets[0][:1]).shape[2:]) < 168 else 224
         name, revision = pinned(str(self.name), self.revision)
         native = getattr(loaded(name, revision).model.config, "image_size", usual)
         side = self.side or (min(usual, native) if isinstance(native, int) else usual)
@@ -63,7 +63,7 @@ class Network(ImageMap):
                 with tqdm(desc="Embedding", total=len(new), leave=False, disable=hidden) as bar:
                     for start in range(0, len(new), BATCH):
                         names, batch = zip(*new[start : start + BATCH])
-                        found.update(zip(names, self.descriptors(images.planes(np.array(batch)))))
+                        found.update(zip(names, self.descriptors(as_planes(np.array(batch)))))
                         bar.update(len(batch))
                 _remember(found)
         return np.array([found[mark] for mark in marks])

@@ -58,7 +58,8 @@ class Discriminant:
     def learn(self, kernel: NDArray, labels: NDArray, n_classes: int) -> NDArray:
         counts = np.bincount(labels)[labels]
         targets = np.eye(n_classes)[labels] * np.sqrt(counts.min() / counts)[:, None]
-        alpha = self.alpha or max(0.05 * (1 - kernel.mean(dtype=float)), 1e-4)
+        usual = max(0.05 * (1 - kernel.mean(dtype=float)), 1e-4)
+        alpha = usual if self.alpha is None else self.alpha
         return np.linalg.solve(kernel + alpha * np.eye(len(kernel)), targets)
 
     def __call__(self, matches: Matches) -> NDArray:

@@ -5,6 +5,7 @@ from numbers import Integral, Real
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy.linalg.lapack import dtrtri
 from sklearn.base import BaseEstimator
 from sklearn.utils import check_scalar
 
@@ -108,11 +109,18 @@ def _leading(rows: NDArray[np.float32], n: int) -> tuple[NDArray[np.float32], ND
     if min(rows.shape) > 2 * n:
         sketch = np.random.default_rng(0).standard_normal((n + n // 4, len(rows)), np.float32)
         for _ in range(2):
-            basis = principal_axes((sketch @ rows).astype(float))[0].astype(np.float32)
-            sketch = basis @ rows.T
-        rows = principal_axes(sketch.astype(float))[0].astype(np.float32) @ rows
+            sketch = _orthonormal(sketch @ rows) @ rows.T
+        rows = _orthonormal(sketch) @ rows
     axes, values = principal_axes(rows.astype(float), n)
     return axes[values > 0].T.astype(np.float32), values[values > 0]
+
+
+def _orthonormal(rows: NDArray[np.float32]) -> NDArray[np.float32]:
+    """Orthonormal rows with the same span, by Cholesky QR. Dependent ones shrink to nothing."""
+    exact = rows.astype(float)
+    gram = exact @ exact.T
+    lower = np.linalg.cholesky(gram + 1e-13 * np.trace(gram) * np.eye(len(gram)))
+    return (dtrtri(lower, lower=True)[0] @ exact).astype(np.float32)
 
 
 ridge_leading = Ridge("leading")

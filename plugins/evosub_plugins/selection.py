@@ -1,5 +1,6 @@
 """Selection: ``selection(population, k, rng) -> the k individuals that breed and live on``."""
 
+import math
 from collections import Counter
 from dataclasses import dataclass
 from numbers import Integral
@@ -8,7 +9,7 @@ from numpy.random import Generator
 from sklearn.base import BaseEstimator
 from sklearn.utils import check_scalar
 
-from evosub import Individual
+from evosub import Context, Individual, most_helpful
 
 
 def rank(population: list[Individual], k: int, rng: Generator) -> list[Individual]:
@@ -25,6 +26,20 @@ def niche(population: list[Individual], k: int, rng: Generator) -> list[Individu
         return seen[home]
 
     return sorted(rank(population, len(population), rng), key=place)[:k]
+
+
+def committee(
+    population: list[Individual], k: int, rng: Generator, context: Context | None = None
+) -> list[Individual]:
+    """The fittest, and then in turn whichever would add most to a committee of those chosen.
+
+    A child so lives on for what it adds, and not for being a slightly better copy of its parent.
+    """
+    ranked = rank(population, len(population), rng)
+    usable = [*{one.key: one for one in ranked if one.fitness.values[0] > -math.inf}.values()]
+    if context is None or context.outcomes is None or len(usable) < k:
+        return ranked[:k]
+    return [usable[i] for i in most_helpful(context.outcomes(usable), k)]
 
 
 @dataclass(eq=False, repr=False)

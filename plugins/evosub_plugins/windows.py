@@ -1,0 +1,193 @@
+"""The feature map for sequences: short windows and their time, through random Fourier features."""
+
+import zlib
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from evosub import Choice, Range, sample_vectors, without_glitches
+
+N_WINDOWS = 8000  # about this many are taken from the whole training data
+LEAST_WINDOWS, MOST_WINDOWS = 24, 4096  # from one set
+LARGEST = 30  # standard deviations; a reading beyond that is a glitch, and is cut back
+
+
+@dataclass(eq=False)
+class Windows:
+    """Turns a sequence into the set of its windows, so that its subspace knows of order.
+
+    A window is `taps` successive means of the signal. It goes through `n_features` random Fourier
+    features of a Gaussian kernel (Rahimi and Recht 2007). All settings but `order` and
+    `n_features` are traits, which the search evolves.
+
+    Parameters
+    ----------
+    order : "timed", "local" or "none"
+        What counts of the order: when each window occurs, only the order within a window, or
+        nothing. With "none", a window is a single vector.
+    taps, span : how many means a window has, and from 0 to 1 how long it is, on a log scale
+    time : the weight of a window's place in its sequence
+    width : the width of the kernel, in typical distances between windows
+    set_mean, window_mean : the shares of those means that are removed
+        From 1 to 2, `window_mean` goes on to remove the window's slope.
+    set_scale, window_scale : how far each sequence, and each window, gets the same amplitude
+    standardise : how far the features are scaled to the same spread
+    unevenness, draw : the spread of a random weight on each feature, and which weights are drawn
+
+    A share or degree below 0 counts as 0 and one above 1 as 1, which makes those two likelier.
+    """
+
+    order: str = "timed"
+    n_features: int = 96
+    taps: int = 5
+    span: float = 0.5
+    time: float = 0.8
+    width: float = 1.0
+    set_mean: float = 0.0
+    window_mean: float = 0.0
+    set_scale: float = 0.0
+    window_scale: float = 0.0
+    standardise: float = 0.5
+    unevenness: float = 0.0
+    draw: int = 0
+    fitted: dict[str, Any] = field(default_factory=dict, repr=False)
+
+    @property
+    def traits(self) -> dict[str, Any]:
+        traits = {
+            "width": Range(0.4, 3, log=True),
+            "set_mean": Range(-0.7, 1.5),
+            "set_scale": Range(-0.7, 1.5),
+            "standardise": Range(-0.2, 1.3),
+            "unevenness": Range(0, 1),
+            "draw": Choice(tuple(range(64))),
+        }
+        if self.order != "none":
+            traits |= {
+                "taps": Choice((3, 9, 7, 5)),
+                "span": Range(0, 1),
+                "window_mean": Range(-1.5, 2.3),
+                "window_scale": Range(-1, 1.1),
+            }
+        return traits | ({"time": Range(0.2, 3, log=True)} if self.order == "timed" else {})
+
+    def fit(self, sets: Sequence[NDArray]) -> Self:
+        if self.order not in ("timed", "local", "none"):
+            raise ValueError(f"order must be timed, local or none; got {self.order!r}")
+        sample = sample_vectors(sets, 400)
+        sample = without_glitches(sample.reshape(len(sample), -1))
+        spread = sample.std(0)
+        spread = np.where(spread > 0, spread, spread.max() or 1)
+        weights = (spread / spread.max()) ** (1 - _share(self.standardise))
+        weights *= np.random.default_rng(self.draw).lognormal(0, self.unevenness, len(spread))
+        length = float(np.median([*map(len, sets)]))
+        n_windows = np.clip(N_WINDOWS // len(sets), LEAST_WINDOWS, MOST_WINDOWS)
+        fitted = {"centre": sample.mean(0), "spread": spread, "weights": weights, "length": length}
+        fitted["n_windows"] = int(min(n_windows, np.ceil(length)))
+        windows = replace(self, fitted=fitted)._windows(sets[:: 1 + len(sets) // 24])
+        distances = ((windows - np.median(windows[:, ::4], axis=(0, 1))) ** 2).sum(2)
+        typical = np.sqrt(np.minimum(distances, np.quantile(distances, 0.95)).mean()) or 1
+        # Each setting draws its own waves, so that relatives do not share their errors.
+        rng = np.random.default_rng(
+            zlib.crc32(repr([f"{getattr(self, k):.5g}" for k in self.traits]).encode())
+        )
+        waves = _orthogonal_waves(windows.shape[2], self.n_features // 2, rng) / (
+            typical * self.width
+        )
+        rates = rng.normal(size=self.n_features // 2) * 12**0.5 * self.time / self.width
+        rates *= self.order == "timed"
+        return replace(self, fitted=fitted | {"waves": waves.astype(np.float32), "rates": rates})
+
+    def transform(self, sets: Sequence[NDArray]) -> list[NDArray]:
+        windows = self._windows(sets)
+        n, n_windows, size = windows.shape
+        angles = (windows.reshape(-1, size) @ self.fitted["waves"]).reshape(n, n_windows, -1)
+        angles += np.outer(_times(n_windows), self.fitted["rates"]).astype(np.float32)
+        features = np.concatenate([np.cos(angles), np.sin(angles)], 2)
+        return list(_condensed(features) if n_windows > features.shape[2] else features)
+
+    def _windows(self, sets: Sequence[NDArray]) -> NDArray:
+        """(n_sets, n_windows, taps × n_features), at evenly spaced places in each set."""
+        lengths, weights = np.array([*map(len, sets)]), self.fitted["weights"].astype(np.float32)
+        starts = lengths.cumsum() - lengths
+        signal = np.concatenate([values.reshape(len(values), -1) for values in sets])
+        exact = np.result_type(signal, np.float32)
+        signal = (signal - self.fitted["centre"].astype(exact)) / self.fitted["spread"].astype(
+            exact
+        )
+        signal = signal.clip(-LARGEST, LARGEST, out=signal).astype(np.float32, copy=False)
+        signal *= weights
+        means = np.add.reduceat(signal, starts) / lengths[:, None].astype(np.float32)
+        signal -= np.repeat(means, lengths, axis=0)
+        energies = np.add.reduceat(np.vecdot(signal, signal), starts) / lengths
+        gains = (np.sqrt(energies / (weights @ weights)) + 1e-3) ** -_share(self.set_scale)
+        taps = self._taps(signal, starts, lengths)
+        taps *= gains.astype(np.float32)[:, None, None, None]
+        taps += (1 - _share(self.set_mean)) * means[:, None, None]
+        if self.order != "none" and self.window_mean > 0:
+            taps -= _share(self.window_mean) * taps.mean(2, keepdims=True)
+        if self.order != "none" and self.window_mean > 1:
+            ramp = np.linspace(-1, 1, self.taps, dtype=np.float32)
+            slopes = (ramp @ taps)[:, :, None] / (ramp @ ramp)
+            taps -= _share(self.window_mean - 1) * ramp[:, None] * slopes
+        windows = taps.reshape(*taps.shape[:2], -1)
+        if self.order != "none" and self.window_scale > 0:
+            energies = np.vecdot(windows, windows)
+            floor = 0.01 * energies.mean(1, keepdims=True) + np.float32(1e-12)
+            windows *= ((energies + floor) ** (-_share(self.window_scale) / 2))[..., None]
+        return windows
+
+    def _taps(self, signal: NDArray, starts: NDArray, lengths: NDArray) -> NDArray:
+        """(n_sets, n_windows, taps, n_features): means of the signal over successive stretches."""
+        starts, lengths = starts[:, None, None], lengths[:, None, None]
+        middles = _times(self.fitted["n_windows"])[:, None] * lengths
+        if self.order == "none":
+            return signal[starts + middles.astype(int)]
+        # A timed window grows with its sequence, as if all were stretched to the same length.
+        step = self.step * (lengths / self.fitted["length"] if self.order == "timed" else 1)
+        edges = middles + (np.arange(self.taps + 1) - self.taps / 2) * step
+        # The running sum is linear within a sample, and the first and last samples carry on.
+        inside = edges.astype(int).clip(0, lengths - 1)
+        rows, sums = starts + inside, signal.cumsum(0, dtype=float).astype(np.float32)
+        at_edges = signal.take(rows, axis=0)
+        at_edges *= (edges - inside - 1).astype(np.float32)[..., None]
+        at_edges += sums.take(rows, axis=0)
+        return np.diff(at_edges, axis=2) / np.asarray(step, np.float32)[..., None]
+
+    @property
+    def step(self) -> float:
+        """The number of samples in each tap, for a sequence of the usual length."""
+        return max(1.0, 0.7 * self.fitted["length"] / self.taps) ** self.span
+
+    def describe(self) -> str:
+        words = ["single vectors in any order"]
+        if self.order != "none":
+            when = "and when they occur" if self.order == "timed" else "wherever they occur"
+            words = [f"windows of {self.step * self.taps:.0f} samples {when}"]
+            words += ["without each window's mean"] * (self.window_mean > 0.5)
+            words += ["by shape more than size"] * (self.window_scale > 0.5)
+        words += ["without the set's mean"] * (self.set_mean > 0.5)
+        return ", ".join(words + ["at one amplitude"] * (self.set_scale > 0.5))
+
+
+def _share(value: float) -> float:
+    return min(max(float(value), 0.0), 1.0)
+
+
+def _condensed(features: NDArray) -> NDArray:
+    """As few rows as there are features, with the same scatter and so the same subspace."""
+    scatter = (features.mT @ features).astype(float) / features.shape[1]
+    return np.linalg.cholesky(scatter + 1e-4 * np.eye(features.shape[2])).mT.astype(np.float32)
+
+
+def _times(n: int) -> NDArray:
+    return (np.arange(n) + 0.5) / n
+
+
+def _orthogonal_waves(size: int, n: int, rng: np.random.Generator) -> NDArray:
+    """Gaussian frequencies in orthogonal blocks, which estimate the kernel with less noise."""
+    blocks = np.linalg.qr(rng.normal(size=(-(-n // size), size, min(size, n)))).Q
+    return np.hstack(list(blocks))[:, :n] * np.sqrt(rng.chisquare(size, n))
