@@ -2,7 +2,6 @@
 
 import argparse
 import os
-import re
 import sys
 from collections import Counter
 from collections.abc import Iterator
@@ -40,9 +39,6 @@ def dimension(text: str) -> float:
 
 def add_search_arguments(parser: argparse.ArgumentParser) -> argparse._ArgumentGroup:
     """The settings that take one value; the caller adds `PARTS` to the group that is returned."""
-    parser.add_argument(
-        "--groups", metavar="REGEX", help="finds, in a set's name, a group that no fold may split"
-    )
     group = parser.add_argument_group("the search", argument_default=argparse.SUPPRESS)
     group.add_argument(
         "--max-evaluations", type=int, metavar="N", help="score exactly N distinct candidates"
@@ -110,22 +106,13 @@ def load_labelled(arguments: argparse.Namespace, for_auto: bool) -> "SetData":
     return data
 
 
-def groups(arguments: argparse.Namespace, data: "SetData") -> list[str] | None:
+def groups(data: "SetData", n_folds: int | None = None) -> list[str] | None:
     """By --groups; or by the source that --set-size cut a set from."""
-    if arguments.groups is None:
-        if "set_size" not in data.preprocessing or data.labels is None:
-            return None
-        return _sources(data.names, data.labels, max(5, getattr(arguments, "folds", None) or 0))
-    try:
-        pattern = re.compile(arguments.groups)
-    except re.error as error:
-        raise ValueError(f"--groups is no regular expression: {error}") from None
-    found = []
-    for name in data.names:
-        if not (match := pattern.search(name)):
-            raise ValueError(f"--groups finds nothing in the name of set {name}")
-        found.append(match[match.lastindex or 0])
-    return found
+    if data.groups is not None:
+        return data.groups.tolist()
+    if "set_size" not in data.preprocessing or data.labels is None:
+        return None
+    return _sources(data.names, data.labels, max(5, n_folds or 0))
 
 
 def lone_classes(labels: Any, groups: list[str]) -> list[Any]:

@@ -52,7 +52,7 @@ def run(arguments: argparse.Namespace) -> None:
             estimators,
             data.sets,
             data.labels,
-            groups=common.groups(arguments, data),
+            groups=common.groups(data, arguments.folds),
             views=views,
             cv=arguments.folds,
             n_repeats=arguments.repeats,

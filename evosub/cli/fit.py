@@ -40,7 +40,7 @@ def run(arguments: argparse.Namespace) -> None:
             n_jobs=arguments.n_jobs,
             verbose=sys.stderr.isatty(),
         )
-        extra["groups"] = groups = common.groups(arguments, data)
+        extra["groups"] = groups = common.groups(data)
         lone = common.lone_classes(data.labels, groups) if groups else []
         if lone:
             common.note("Classes with one group, which the search cannot test on another", lone)
@@ -72,4 +72,10 @@ def _without_blanks(data: "SetData") -> "SetData":
     names = [data.names[i] for i in kept]
     if blank := sorted(set(data.names) - set(names)):
         common.note("Sets left out because they are all zeros", blank)
-    return replace(data, sets=[data.sets[i] for i in kept], labels=data.labels[kept], names=names)
+    return replace(
+        data,
+        sets=[data.sets[i] for i in kept],
+        labels=data.labels[kept],
+        names=names,
+        groups=None if data.groups is None else data.groups[kept],
+    )

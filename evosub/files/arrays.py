@@ -17,10 +17,12 @@ from evosub.files.columns import (
     as_text,
     find,
     fold,
-    group_rows,
+    gather_rows,
+    joined,
 )
 from evosub.files.data import SetData
 from evosub.files.errors import listing, reading
+from evosub.files.groups import is_plain_name
 from evosub.files.options import Options, flag
 from evosub.files.variables import Variable, matlab_variables, numpy_variables
 
@@ -38,7 +40,9 @@ def read_arrays(path: Path, options: Options) -> SetData:
     labels = _beside(variables, key, options.label_key, _LABELS, "label_key")
     is_field = "." in key and isinstance(value, list)
     ids = _beside(variables, key, options.set_key, SET_NAMES + ("name",) * is_field, "set_key")
+    groups = _groups(variables, key, options)
     preprocessing = _to_remember(options, is_matlab)
+    preprocessing |= {"groups": [options.groups]} if groups else {}
     with reading(key):
         label_text = labels[0] if labels and not options.unlabelled else None
         count = next((len(column) for column in labels + ids), None)
@@ -51,7 +55,8 @@ def read_arrays(path: Path, options: Options) -> SetData:
             n_classes, n_sets, n_vectors = array.shape[:3]
             if n_classes == n_sets == 1 and count == n_vectors:
                 _check_lengths(labels + ids, n_vectors, "vectors")
-                data = group_rows(array[0, 0], ids, label_text, key, options)
+                _check_groups(groups, n_vectors, "vectors")
+                data = gather_rows(array[0, 0], ids, label_text, joined(groups), key, options)
                 return replace(data, preprocessing=preprocessing)
             sets = [one for of_class in array for one in of_class]
             classes = np.repeat(np.arange(n_classes), n_sets) if "c" in axes.lower() else None
@@ -60,11 +65,16 @@ def read_arrays(path: Path, options: Options) -> SetData:
         elif classes is not None and label_text is not None and len(label_text) == classes[-1] + 1:
             label_text = label_text[classes]
         _check_lengths(ids if label_text is None else [label_text, *ids], len(sets), "sets")
+        _check_groups(groups, len(sets), "sets")
     stem = key.partition(".")[0]
     numbered = [f"{stem}({i + 1})" if is_matlab else f"{stem}[{i}]" for i in range(len(sets))]
     names = ["/".join(parts) for parts in zip(*ids)] or numbered
     return SetData(
-        sets, None if label_text is None else as_labels(label_text), names, preprocessing
+        sets,
+        None if label_text is None else as_labels(label_text),
+        names,
+        preprocessing,
+        joined(groups),
     )
 
 
@@ -163,6 +173,22 @@ def _beside(
         if isinstance(near[name], list) or _holds_vectors(near[name]):
             raise ValueError(f"{name} must hold one number or text per set or per vector")
     return [as_text(np.ravel(near[name]), name) for name in found]
+
+
+def _groups(variables: dict[str, Variable], key: str, options: Options) -> list[np.ndarray]:
+    """Find the groups as labels are found: ``subject`` also names ``subject_train``."""
+    if not isinstance(name := options.groups, str):
+        return []
+    found = _beside(variables, key, [name], (fold(name),), "groups")
+    if not found and (is_plain_name(name) or name in variables):
+        return _beside(variables, key, name, (), "groups")
+    return found
+
+
+def _check_groups(columns: list[np.ndarray], count: int, what: str) -> None:
+    for column in columns:
+        if len(column) != count:
+            raise ValueError(f"{flag('groups')} names {len(column)} values for {count} {what}")
 
 
 def _check_lengths(columns: list[np.ndarray], count: int, what: str) -> None:

@@ -81,23 +81,42 @@ def _runs_in_file_order(labels: np.ndarray, name: str, set_size: int | None) -> 
     return np.repeat([f"{name}:{start + 1}" for start in starts], np.diff([*starts, len(labels)]))
 
 
-def group_rows(
-    rows: np.ndarray, ids: list[np.ndarray], labels: np.ndarray | None, name: str, options: Options
+def joined(columns: list[np.ndarray]) -> np.ndarray | None:
+    """Return one name for each row of these columns, or None if there are no columns."""
+    return np.array(["/".join(parts) for parts in zip(*columns)]) if columns else None
+
+
+def gather_rows(
+    rows: np.ndarray,
+    ids: list[np.ndarray],
+    labels: np.ndarray | None,
+    groups: np.ndarray | None,
+    name: str,
+    options: Options,
 ) -> SetData:
-    """Gather vectors into sets in order of first appearance: by id, else by label, else all."""
+    """Gather vectors into sets in order of first appearance: by id, else by label and group."""
     if not ids and labels is not None and options.query:
         ids = [_runs_in_file_order(labels, name, options.set_size)]
-    ids = ids or [np.full(len(rows), name) if labels is None else labels]
+    ids = ids or [one for one in (labels, groups) if one is not None] or [np.full(len(rows), name)]
     members: dict[tuple, list[int]] = {}
     for row, key in enumerate(zip(*(column.tolist() for column in ids))):
         members.setdefault(key, []).append(row)
-    names = ["/".join(key) for key in members]
-    if labels is not None:
-        for set_name, indices in zip(names, members.values()):
-            if len(found := np.unique(labels[indices])) > 1:
-                raise ValueError(
-                    f"set {set_name!r} has the labels {listing(found)}; if sets are numbered "
-                    f"within each class, name both in {flag('set_key')}, as in label/set"
-                )
-        labels = as_labels(labels[[indices[0] for indices in members.values()]])
-    return SetData([rows[indices] for indices in members.values()], labels, names)
+    return SetData(
+        [rows[indices] for indices in members.values()],
+        None if labels is None else as_labels(_one_each(labels, members, "label", "class")),
+        ["/".join(key) for key in members],
+        groups=None if groups is None else _one_each(groups, members, "group", "group"),
+    )
+
+
+def _one_each(
+    column: np.ndarray, members: dict[tuple, list[int]], what: str, within: str
+) -> np.ndarray:
+    """Return each set's label or group, which all of its rows must agree on."""
+    for key, indices in members.items():
+        if len(found := np.unique(column[indices])) > 1:
+            raise ValueError(
+                f"set {'/'.join(key)!r} has the {what}s {listing(found)}; if sets are numbered "
+                f"within each {within}, name both in {flag('set_key')}, as in {what}/set"
+            )
+    return column[[indices[0] for indices in members.values()]]

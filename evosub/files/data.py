@@ -20,12 +20,15 @@ class SetData:
         Where each set came from.
     preprocessing : dict
         Keywords for ``load_sets`` that make other files come out as these did. Fit for JSON.
+    groups : ndarray of shape (n_sets,), or None
+        Each set's group, such as its subject, if ``load_sets`` was told where to find it.
     """
 
     sets: list[np.ndarray]
     labels: np.ndarray | None
     names: list[str]
     preprocessing: dict[str, Any] = field(default_factory=dict)
+    groups: np.ndarray | None = None
 
     def __repr__(self) -> str:
         classes = "no labels" if self.labels is None else f"{len(set(self.labels))} classes"

@@ -13,6 +13,7 @@ from evosub.files.arrays import read_arrays
 from evosub.files.data import SetData
 from evosub.files.errors import reading
 from evosub.files.folders import read_folder
+from evosub.files.groups import with_groups_from_names
 from evosub.files.options import Options, flag
 from evosub.files.proportions import checked_aspect
 from evosub.files.trees import ARCHIVES
@@ -34,10 +35,10 @@ def load_sets(path: str | os.PathLike[str], *, key: str | None = None, **options
         The variable, struct field or subfolder to read, where there are several.
     **options
         The fields of :class:`evosub.files.options.Options`, which docs/data.md describes:
-        ``label_key``, ``set_key``, ``unlabelled``, ``query``, ``set_size``, ``ignore``,
-        ``pattern``, ``size``, ``aspect``, ``channels``, ``colour``, ``background``,
-        ``frame_step``, ``image_shape``, ``axes``, ``n_features``, ``features``, ``decimal``,
-        ``encoding`` and ``max_memory``.
+        ``label_key``, ``set_key``, ``groups``, ``unlabelled``, ``query``, ``set_size``,
+        ``ignore``, ``pattern``, ``size``, ``aspect``, ``channels``, ``colour``,
+        ``background``, ``frame_step``, ``image_shape``, ``axes``, ``n_features``, ``features``,
+        ``decimal``, ``encoding`` and ``max_memory``.
 
     Returns
     -------
@@ -63,7 +64,12 @@ def load_sets(path: str | os.PathLike[str], *, key: str | None = None, **options
     data = replace(data, preprocessing=data.preprocessing | {"query": True})
     if settings.unlabelled:
         data = replace(data, labels=None)
-    return _cut(data, settings.set_size) if settings.set_size else data
+    if settings.set_size:
+        data = _cut(data, settings.set_size)
+    if isinstance(settings.groups, str) and data.groups is None:
+        with reading(path):
+            data = with_groups_from_names(data, settings.groups)
+    return data
 
 
 def _read(path: Path, options: Options) -> SetData:
@@ -121,10 +127,12 @@ def _finish(data: SetData, options: Options, column_major: bool) -> SetData:
 def _cut(data: SetData, size: int) -> SetData:
     """Cut each set into runs of ``size`` vectors. The last run of a set may be shorter."""
     runs = [(i, start) for i, one in enumerate(data.sets) for start in range(0, len(one), size)]
+    owners = [i for i, _ in runs]
     return replace(
         data,
         sets=[data.sets[i][start : start + size] for i, start in runs],
-        labels=None if data.labels is None else data.labels[[i for i, _ in runs]],
+        labels=None if data.labels is None else data.labels[owners],
+        groups=None if data.groups is None else data.groups[owners],
         names=[f"{data.names[i]}#{start // size + 1}" for i, start in runs],
         preprocessing=data.preprocessing | {"set_size": int(size)},
     )

@@ -55,6 +55,12 @@ class Options:
     set_key: str | Sequence[str] = _option(
         "column, variable or field that names each vector's set", (), metavar="NAME"
     )
+    groups: str | Sequence[str] = _option(
+        "column, variable or field with each set's group, such as its subject, which no fold may "
+        "split; or a regular expression that finds the group in a set's name",
+        (),
+        metavar="NAME_OR_REGEX",
+    )
     unlabelled: bool = _option("read no labels", False, action="store_true")
     query: bool = _option(
         "new data for a model: never form sets by label", False, action="store_true"
@@ -117,6 +123,7 @@ class Options:
         for name in ("ignore", "features"):
             if isinstance(value := getattr(self, name), str):
                 setattr(self, name, names(value))
+        self.groups = self.groups or ()
         self.key = self.key and composed(self.key)
         self.ignore = [composed(name) for name in self.ignore]
         if self.aspect is not None:
@@ -136,6 +143,11 @@ class Options:
     def reads_colour(self) -> bool:
         """Whether an image's colour is decoded."""
         return self.colour or self.channels in ("rgb", "auto")
+
+    @property
+    def reads_groups(self) -> bool:
+        """Whether groups are read. A list, from `preprocessing`, only names what is no feature."""
+        return isinstance(self.groups, str)
 
     @property
     def n_planes(self) -> int:

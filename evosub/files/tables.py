@@ -9,10 +9,11 @@ import numpy as np
 import pandas as pd
 
 from evosub.files.bookkeeping import check_features
-from evosub.files.columns import LABEL_NAMES, SET_NAMES, as_text, find, fold, group_rows
+from evosub.files.columns import LABEL_NAMES, SET_NAMES, as_text, find, fold, gather_rows, joined
 from evosub.files.data import SetData
 from evosub.files.delimited import Delimited
 from evosub.files.errors import listing
+from evosub.files.groups import group_columns
 from evosub.files.options import Options, flag
 
 _LIKE_THOUSANDS = r"[-+]?[1-9]\d{0,2}[.,]\d{3}"
@@ -28,11 +29,12 @@ def read_table(path: Path, options: Options) -> SetData:
     else:
         table = Delimited(path, options)
         header, index = table.header, []
-    id_columns, label_columns, features = _roles(header, index, options)
+    grouping = group_columns(filter(None, header), options)
+    id_columns, label_columns, features = _roles(header, index, grouping, options)
     if not is_parquet:
-        frame = table.rows(id_columns + label_columns)
+        frame = table.rows(id_columns + label_columns + grouping)
         if _may_hide_thousands(frame[features], table.separator, options):
-            frame = table.rows(id_columns + label_columns + features)
+            frame = table.rows(id_columns + label_columns + grouping + features)
     if frame.empty:
         raise ValueError("has no rows below its header")
     # Only the first column may go without a name: pandas and R write the row numbers there.
@@ -44,11 +46,13 @@ def read_table(path: Path, options: Options) -> SetData:
     ids = [_text(frame[name]) for name in id_columns]
     labels = _text(frame[label_columns[0]]) if label_columns and not options.unlabelled else None
     values = _numbers(frame[features], options)
-    data = group_rows(values, ids, labels, path.name, options)
+    groups = joined([_text(frame[name]) for name in grouping if options.reads_groups])
+    data = gather_rows(values, ids, labels, groups, path.name, options)
     if not options.features and not (options.query and len(features) == options.vector_length):
         sets = _numbered(ids or [np.zeros(len(values)) if labels is None else labels])
         check_features(features, values, sets, None if labels is None else _numbered([labels]))
     roles = {"set_key": ["/".join(id_columns)] if ids else [], "label_key": label_columns}
+    roles |= {"groups": ["/".join(grouping)]} if grouping else {}
     return replace(data, preprocessing={"features": features, **roles})
 
 
@@ -83,20 +87,20 @@ def _read_parquet(path: Path, options: Options) -> tuple[pd.DataFrame, list[str]
 
 
 def _roles(
-    header: list[str], index: list[str], options: Options
+    header: list[str], index: list[str], grouping: list[str], options: Options
 ) -> tuple[list[str], list[str], list[str]]:
     """Return the columns with the set names, the labels and the features."""
     globs = [fold(glob) for glob in options.ignore]
     names = [n for n in header if n and not any(fnmatchcase(fold(n), glob) for glob in globs)]
     if repeated := [name for name, count in Counter(names).items() if count > 1]:
         raise ValueError(f"has several columns named {listing(repeated)}")
-    features = _named_features(names, options)
+    features = _named_features([name for name in names if name not in grouping], options)
     rest = [name for name in names if name not in features]
     labels = find(rest, options.label_key, LABEL_NAMES, "label_key")
     if not labels and "x" not in map(fold, names):  # beside an x, a y is a coordinate
         labels = find(rest, (), ["y"], "label_key")
     ids = find(rest, options.set_key, SET_NAMES, "set_key")
-    rest = [name for name in rest if name not in ids + labels + index]
+    rest = [name for name in rest if name not in ids + labels + grouping + index]
     is_divided = rest or (labels and not options.unlabelled and not options.query)
     if is_divided and not ids and not options.set_size:
         raise ValueError(
