@@ -175,3 +175,31 @@ def test_choices_pools_the_lightest_of_many(ax):
     model.choices_ = [{"features": "a", "rule": "b", "weight": 0.05}] * 20
     widths = [bar.get_width() for bar in plots.choices(model, ax).patches]
     assert len(widths) < 20 and sum(widths) == pytest.approx(1)
+
+
+def test_operator_success_pools_lineages_by_generation(ax):
+    def row(generation, improved, *operators):
+        return {"generation": generation, "improved": improved, "operators": operators}
+
+    first = [row(0, None, "start"), row(1, True, "_a", "_a", "b"), row(2, False, "_a")]
+    plots.operator_success([first, [row(1, False, "_a")]], ax)
+    assert [line.get_xydata().tolist() for line in ax.lines] == [[[1, 0.5], [2, 0]], [[1, 1]]]
+    assert shown(ax.get_legend().get_texts()) == ["_a (1 of 3)", "b (1 of 1)"]
+
+
+def test_operator_success_of_a_model_is_that_of_its_lineage(model, ax):
+    totals = {f"{o['operator']} ({o['improved']} of {o['children']})" for o in model.operators_}
+    for subject in model, model.lineage_:
+        assert set(shown(plots.operator_success(subject, ax).get_legend().get_texts())) == totals
+    with pytest.raises(ValueError, match="fitted"):
+        plots.operator_success(EvolvedSubspaceClassifier(), ax)
+
+
+def test_weights_and_directions_show_what_changed(model, ax):
+    pool = model.best_.pool
+    genes = pool.genes("ridge")
+    individual = pool.individual([genes[0].scaled(3), genes[0].scaled(4), *genes[2:]])
+    seed, _, evolved, _ = plots.weights(individual, ax).lines
+    assert (evolved.get_ydata() / seed.get_ydata())[:4] == pytest.approx([5, 0, 1, 1])
+    texts = shown(plots.directions(individual, (8, 8), ax=ax).texts)
+    assert [text[1:] for text in texts[:3]] == ["3", "4", "1"]

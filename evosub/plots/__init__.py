@@ -4,8 +4,8 @@ Figure numbers are those of Gatto et al. (2024).
 """
 
 from evosub.plots.scores import confusion, overlap, paired, similarity_matrix
-from evosub.plots.searches import choices, convergence, front, initial_accuracy
-from evosub.plots.spaces import directions, origins
+from evosub.plots.searches import choices, convergence, front, initial_accuracy, operator_success
+from evosub.plots.spaces import directions, origins, weights
 from evosub.plots.style import plain
 
 __all__ = [
@@ -15,9 +15,11 @@ __all__ = [
     "directions",
     "front",
     "initial_accuracy",
+    "operator_success",
     "origins",
     "overlap",
     "paired",
     "plain",
     "similarity_matrix",
+    "weights",
 ]

@@ -75,6 +75,41 @@ def convergence(curves: Mapping[str, Sequence[Any]], *, ax: Axes | None = None) 
     return add_legend(ax, lines, list(curves))
 
 
+def operator_success(search: Any, ax: Axes | None = None) -> Axes:
+    """For each operator, the share of its new children that beat their parents, by generation.
+
+    `search` is a fitted model, a ``lineage_``, or a list of lineages, whose children are pooled.
+    A child counts for every operator that worked on it. The legend gives the totals.
+    """
+    lineages = getattr(getattr(search, "search_", search), "lineage_", search)
+    if not isinstance(lineages, Sequence) or isinstance(lineages, str):
+        raise ValueError("operator_success needs a model that a search has fitted, or lineages")
+    rows = [row for one in lineages for row in ([one] if isinstance(one, Mapping) else one)]
+    children = pd.DataFrame(
+        [
+            (operator, row["generation"], float(row["improved"]))
+            for row in rows
+            if row["improved"] is not None
+            for operator in dict.fromkeys(row["operators"])
+        ],
+        columns=["operator", "generation", "improved"],
+    )
+    ax, lines, names = labelled_axes(ax, "generation", "children that beat their parents"), [], []
+    if children.empty:
+        ax.text(0.5, 0.5, "No operator made a child", ha="center", transform=ax.transAxes)
+        return ax
+    # Hollow markers of several shapes keep apart operators that always work together.
+    styles = zip(cycle(COLOURS), cycle("os^vD"))
+    for (operator, own), (colour, marker) in zip(children.groupby("operator"), styles):
+        rates = own.groupby("generation")["improved"].mean()
+        lines += ax.plot(rates, color=colour, marker=marker, ms=5, mfc="none", lw=1, clip_on=False)
+        names.append(f"{operator} ({own['improved'].sum():.0f} of {len(own)})")
+    ax.set_ylim(bottom=0)
+    ax.xaxis.set_major_locator(MaxNLocator("auto", integer=True, min_n_ticks=1))
+    ax.yaxis.set_major_formatter(PercentFormatter(1, decimals=0))
+    return add_legend(ax, lines, names)
+
+
 def initial_accuracy(
     accuracies: ArrayLike, references: Mapping[str, float] | None = None, *, ax: Axes | None = None
 ) -> Axes:

@@ -1,14 +1,18 @@
 """Figures of what a discriminative space is made of."""
 
 from collections.abc import Sequence
+from itertools import cycle
 from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
+from matplotlib.ticker import MaxNLocator
 
 from evosub.geometry.sets import Array
-from evosub.plots.style import BLUE, labelled_axes, plain
+from evosub.plots.style import BLUE, COLOURS, add_legend, labelled_axes, plain
 from evosub.search.individual import AS_GIVEN, Individual
+
+_FACTOR: dict[str, Any] = {"size": 6, "va": "bottom", "bbox": {"fc": "white", "lw": 0, "pad": 0.5}}
 
 
 def directions(space: Any, shape: Sequence[int], n: int = 10, *, ax: Axes | None = None) -> Axes:
@@ -16,20 +20,24 @@ def directions(space: Any, shape: Sequence[int], n: int = 10, *, ax: Axes | None
 
     `space` is a fitted classifier, an individual or a matrix of columns. A gene that stands for
     a seed's whole complement has no picture, and is left out. Directions among mapped features
-    are no images, and are refused.
+    are no images, and are refused. Most operators change weights and leave the pictures as they
+    are, so the number on an evolved direction is the factor on its seed's weight; see `weights`.
     """
     columns = _columns(space)
     if not columns:
         raise ValueError("the space has no directions to draw")
-    if columns[0].size != np.prod(shape) or len(shape) not in (2, 3):
-        raise ValueError(f"a direction of {columns[0].size} features is no image of shape {shape}")
+    if columns[0][0].size != np.prod(shape) or len(shape) not in (2, 3):
+        size = columns[0][0].size
+        raise ValueError(f"a direction of {size} features is no image of shape {shape}")
     rows = {"first": columns[:n], "last": columns[-n:]} if len(columns) > n else {"all": columns}
     ax = labelled_axes(ax)
     for i, row in enumerate(rows.values()):
-        for j, column in enumerate(row):
+        for j, (column, factor) in enumerate(row):
             picture = 0.5 + 0.5 * column.reshape(shape) / (np.abs(column).max() or 1)
             box = (j + 0.03, j + 0.97, i + 0.47, i - 0.47)
             ax.imshow(picture, cmap="gray", vmin=0, vmax=1, extent=box, interpolation="nearest")
+            if factor is not None:
+                ax.text(j + 0.06, i + 0.44, f"\N{MULTIPLICATION SIGN}{factor:.2g}", **_FACTOR)
     ax.set(xlim=(0, n), ylim=(len(rows) - 0.5, -0.5), xticks=[], aspect=shape[0] / shape[1])
     ax.set_yticks(range(len(rows)), list(rows))
     ax.tick_params(length=0)
@@ -50,18 +58,48 @@ def origins(individual: Any, *, ax: Axes | None = None) -> Axes:
     return ax
 
 
+def weights(model: Any, ax: Axes | None = None) -> Axes:
+    """The weights of a model's best individual, or of any individual, beside those of its seeds.
+
+    Each seed's largest weight counts as 1. Genes of one direction are joined, a direction without
+    a gene has weight 0, and a square stands for all that is orthogonal to a seed's directions.
+    """
+    individual = _best(model)
+    if not isinstance(individual, Individual):
+        raise ValueError("weights needs an individual, or a model that a search has fitted")
+    pool, lines, names = individual.pool, [], []
+    squares = np.bincount([*map(pool.number, individual)], individual.weights**2, len(pool.weights))
+    ax = labelled_axes(ax, "direction, in the seed's order", "weight")
+    for seed, colour in zip(individual.origins, cycle(COLOURS)):
+        numbers, n = [*map(pool.number, pool.genes(seed))], len(pool.columns[seed])
+        places, before = np.arange(1, len(numbers) + 1), np.abs(pool.weights[numbers])
+        layers: dict[str, tuple[Array, dict[str, Any]]] = {
+            "seed": (before, {"ls": "--", "lw": 1, "mfc": "none"}),
+            "evolved": (np.sqrt(squares[numbers]), {"ls": "", "ms": 5}),
+        }
+        for name, (values, style) in layers.items():
+            values, marker = values / before.max(), "." if name == "evolved" else ""
+            lines += ax.plot(places[:n], values[:n], color=colour, marker=marker, **style)
+            ax.plot(places[n:], values[n:], color=colour, marker="s", **style)
+            names.append(f"{seed}, {name}")
+    ax.set_ylim(bottom=-0.03 * ax.get_ylim()[1])
+    ax.xaxis.set_major_locator(MaxNLocator("auto", integer=True, min_n_ticks=1))
+    return add_legend(ax, lines, names)
+
+
 def _best(subject: Any) -> Any:
     """A searching model's best individual; anything else as it is."""
     return getattr(getattr(subject, "search_", subject), "best_", subject)
 
 
-def _columns(subject: Any) -> list[Array]:
+def _columns(subject: Any) -> list[tuple[Array, float | None]]:
+    """Each direction, with its gene's scale if it has a gene."""
     best = _best(subject)
     member = subject.model_.members[0] if hasattr(subject, "model_") else None
     if member is None and not isinstance(best, Individual):
         if np.ndim(subject) != 2:
             raise ValueError("directions needs a fitted classifier, an individual or a matrix")
-        return list(np.transpose(subject))
+        return [(column, None) for column in np.transpose(subject)]
     mapped = member.gallery.features is not None if member else best.pool.features != AS_GIVEN
     if mapped:
         raise ValueError(
@@ -69,6 +107,7 @@ def _columns(subject: Any) -> list[Array]:
             "the pixels in place, pass the matrix of directions itself"
         )
     if member and not isinstance(best, Individual):
-        return list(member.gallery.directions.T[member.similarity.metric.columns])
+        columns = member.gallery.directions.T[member.similarity.metric.columns]
+        return [(column, None) for column in columns]
     genes = [gene for gene in best if gene.direction >= 0 or gene.vector]
-    return [best.pool.space(gene).directions[:, 0] for gene in genes]
+    return [(best.pool.space(gene).directions[:, 0], gene.scale) for gene in genes]
