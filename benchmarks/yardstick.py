@@ -15,7 +15,7 @@ FOLDER = Path(os.environ.get("EVOSUB_SHARED", "")) / "yardstick"
 
 
 def load() -> tuple[dict[str, list[Any]], Callable[[Any], Any]]:
-    """Each task's splits (train, y_train, test, y_test, groups), and the grid search's predict(split)."""
+    """Each task's splits (train, y_train, test, y_test, groups), and the grid search to run."""
     if not (FOLDER / "tasks.py").exists():
         raise FileNotFoundError("EVOSUB_SHARED does not name the folder of public data")
     sys.path.insert(0, str(FOLDER))

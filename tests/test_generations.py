@@ -32,7 +32,7 @@ def test_default_evolution_improves_on_its_seeds(data, settings):
 
 def test_the_first_population_fills_every_niche():
     X = np.random.default_rng(0).normal(size=(4, 20, 24))
-    model = EvolvedSubspaceClassifier(population_size=4, n_generations=0, random_state=0)
+    model = EvolvedSubspaceClassifier(population_size=4, n_generations=0, weighted=False)
     (founders,) = populations(model, X, [0, 1, 0, 1])
     seeds = ["ridge", "ridge-leading", "ridge-vectors", "ridge-within"]
     niches = sorted((one[0].seed, one.n_components) for one in founders)

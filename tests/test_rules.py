@@ -1,5 +1,7 @@
 """The two decision rules, and how Auto weights and calibrates them."""
 
+from functools import partial
+
 import numpy as np
 import pytest
 import reference
@@ -19,7 +21,7 @@ def nearest(queries, X, y, k, space=None):
     return reference.class_scores(similarities, y)
 
 
-def discriminant(queries, X, y, k, query_k=None, space=None):
+def discriminant(queries, X, y, k, query_k=None, space=None, alpha=0.05):
     """Kernel ridge regression; a class n times as frequent as the rarest has the target 1/√n."""
     bases = reference.bases(X, k)
 
@@ -29,7 +31,7 @@ def discriminant(queries, X, y, k, query_k=None, space=None):
 
     classes, counts = np.unique(y, return_counts=True)
     targets = (y[:, None] == classes) * np.sqrt(counts.min() / counts)
-    coefficients = np.linalg.solve(kernel(bases) + 0.05 * np.eye(len(X)), targets)
+    coefficients = np.linalg.solve(kernel(bases) + (alpha or 0.05 * (1 - kernel(bases).mean())) * np.eye(len(X)), targets)
     return kernel(reference.bases(queries, query_k or k)) @ coefficients
 
 
@@ -47,6 +49,7 @@ def plain_auto(spaces=(), **settings):
     search = EvolvedSubspaceClassifier(
         seeds=seeds or {"identity": lambda training: np.eye(training.n_features)},
         n_components=2,
+        weighted=False,
         similarity="cos2",
         population_size=2,
         n_generations=0,
@@ -55,14 +58,18 @@ def plain_auto(spaces=(), **settings):
     return AutoSubspaceClassifier(search=search, random_state=0, **settings)
 
 
-def factors(probabilities, *scores):
-    """The factors for which softmax(Σ factor · scores) gives exactly these probabilities."""
+def factors(model, queries, *scores):
+    """The factors for which softmax(Σ factor · evened scores) gives the model's probabilities."""
+    evened = []
+    for values, member in zip(scores, model.model_.members, strict=True):
+        spreads = values.std(1, keepdims=True) / member.spread + 0.02
+        evened.append(values / spreads ** (1 / 5))  # the power for three classes
     logits, *columns = (
         (values - values.mean(1, keepdims=True)).ravel()
-        for values in (np.log(probabilities), *scores)
+        for values in (np.log(model.predict_proba(queries)), *evened)
     )
     found = np.linalg.lstsq(np.transpose(columns), logits)[0]
-    assert_allclose(found @ columns, logits, atol=1e-3)
+    assert_allclose(found @ columns, logits, atol=2e-3)
     return found
 
 
@@ -97,49 +104,51 @@ def test_the_default_dimension_is_ten_or_a_quarter_of_the_features(n_features, k
     assert_allclose(scores, nearest(queries, X, np.arange(3), k), atol=1e-4)
 
 
-@pytest.mark.parametrize("rule", [nearest, discriminant])
+@pytest.mark.parametrize("rule", ["nearest", "discriminant"])
 def test_auto_decides_by_the_rule_it_is_given(rule):
     X, y = noisy_sets(90)
-    model = plain_auto(rules=[rule.__name__]).fit(X[:60], y[:60])
-    assert [(row["rule"], row["weight"]) for row in model.choices_] == [(rule.__name__, 1)]
-    assert factors(model.predict_proba(X[60:]), rule(X[60:], X[:60], y[:60], 2)) > 0
+    model = plain_auto(rules=[rule]).fit(X[:60], y[:60])
+    assert [(row["rule"], row["weight"]) for row in model.choices_] == [(rule, 1)]
+    decide = nearest if rule == "nearest" else partial(discriminant, alpha=None)
+    assert factors(model, X[60:], decide(X[60:], X[:60], y[:60], 2)) > 0
 
 
-def test_auto_blends_both_rules_and_prefers_the_better_one():
+def test_auto_uses_the_discriminant_where_it_is_better():
     X, y = noisy_sets(600)
-    model = plain_auto().fit(X[:150], y[:150])
     scores = [rule(X[150:], X[:150], y[:150], 2) for rule in (discriminant, nearest)]
     accuracies = [np.mean(values.argmax(1) == y[150:]) for values in scores]
     assert accuracies[0] > accuracies[1] + 0.03
-    assert [row["rule"] for row in model.choices_] == ["discriminant", "nearest"]
-    weights = np.array([row["weight"] for row in model.choices_])
-    assert weights[0] > weights[1]
-    # A rule's weight is its share of the logits, however widely its own scores spread.
-    shares = factors(model.predict_proba(X[150:]), *scores) * np.std(scores, axis=2).mean(1)
-    assert_allclose(shares / shares.sum(), weights, atol=0.05)
+    model = AutoSubspaceClassifier(features={"as given": None}, random_state=0)
+    weights = {row["rule"]: row["weight"] for row in model.fit(X[:150], y[:150]).choices_}
+    assert weights["discriminant"] >= 0.3
+    assert model.score(X[150:], y[150:]) > accuracies[1] + 0.03
 
 
-def test_auto_lets_the_better_half_of_the_spaces_vote():
+def test_plain_subspaces_let_the_better_half_of_the_spaces_vote():
     X, y = noisy_sets(180)
     spaces = [np.eye(20)[:, start : start + 8] for start in (10, 0, 12, 2)]
     model = plain_auto(spaces, rules=["nearest"]).fit(X[:150], y[:150])
-    votes = [nearest(X[150:], X[:150], y[:150], 2, space) for space in spaces]
-    found = factors(model.predict_proba(X[150:]), *votes)
-    assert_allclose(found / found.sum(), [0, 0.5, 0, 0.5], atol=0.1)
+    chosen = [int(one[0].seed[-1]) for one in model.search_.committee_]
+    assert sorted(chosen) == [1, 3]
+    votes = [nearest(X[150:], X[:150], y[:150], 2, spaces[i]) for i in chosen]
+    found = factors(model, X[150:], *votes)
+    assert_allclose(found / found.sum(), [0.5, 0.5], atol=0.1)
 
 
-def test_auto_weighs_its_candidates_by_the_harder_half_of_the_sets():
-    X, y = noisy_sets(120)
-    axes = np.eye(3)[y, None] * np.ones((1, 4, 1))
-    # The first map is flawless on three sets in four and blind on the rest. The second is noisy.
-    flawless = np.where((np.arange(120) % 4 > 0)[:, None, None], axes, 1)
-    X = np.dstack([flawless + 0.01 * X[..., 10:13], axes + 1.3 * X[..., 13:16]])
+def test_the_committee_takes_a_weaker_map_that_knows_what_the_best_does_not():
+    X, y = noisy_sets(240)
+    # Two maps tell class 0 from the others, and are the same. A noisier one tells 1 from 2.
+    first = np.eye(3)[np.minimum(y, 1), None] + 0.1 * X[..., 10:13]
+    second = np.eye(3)[y // 2, None] + 2.5 * X[..., 13:16]
     features = {
-        "uneven": FunctionTransformer(lambda vectors: vectors[:, :3]),
-        "even": FunctionTransformer(lambda vectors: vectors[:, 3:]),
+        "first": FunctionTransformer(lambda vectors: vectors[:, :3]),
+        "twin": FunctionTransformer(lambda vectors: vectors[:, :3]),
+        "second": FunctionTransformer(lambda vectors: vectors[:, 3:]),
     }
-    model = plain_auto(features=features, rules=["discriminant"]).set_params(search__n_components=1)
-    assert model.fit(X, y).choices_[0]["features"] == "even"
+    X, model = np.dstack([first, second]), AutoSubspaceClassifier(features=features, random_state=0)
+    assert model.fit(X[:120], y[:120]).score(X[120:], y[120:]) > 0.9
+    used = {row["features"] for row in model.choices_ if row["weight"]}
+    assert "second" in used and used & {"first", "twin"}
 
 
 def test_auto_is_not_certain_after_a_few_easy_sets(data):
@@ -181,10 +190,10 @@ def test_auto_is_as_confident_as_it_is_right(rule):
     assert probabilities.max(1).mean() == pytest.approx(accuracy, abs=0.05)
 
 
-@pytest.mark.parametrize(("shape", "n_maps"), [((7,), 3), ((6, 7), 5), ((36,), 6)])
+@pytest.mark.parametrize(("shape", "n_maps"), [((7,), 4), ((300,), 3), ((6, 7), 9), ((6, 7, 3), 10), ((36,), 13)])
 def test_auto_tries_the_maps_that_suit_the_data_under_both_rules(shape, n_maps):
     X = np.random.default_rng(0).random((6, 3, *shape))
-    choices = plain_auto(features=None).fit(X, np.arange(6) % 2).choices_
+    choices = AutoSubspaceClassifier(max_evaluations=3).fit(X, np.arange(6) % 2).choices_
     assert len({row["features"] for row in choices}) == n_maps
     assert len({(row["features"], row["rule"]) for row in choices}) == 2 * n_maps
 

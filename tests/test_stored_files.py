@@ -46,7 +46,8 @@ def test_settings_and_results_are_all_there(tmp_path, version):
     mutual, rotated, auto = (load_model(tmp_path / name) for name in ("mutual", "rotated", "auto"))
     assert mutual.get_params() == samples.models()["mutual"].get_params()
     assert load_model(tmp_path / "mutual-space").space_.shape == (12, 12)
-    assert (rotated.fitness, rotated.weighted, len(rotated.history_)) == ("own_fitness", False, 4)
+    weighted = False if version == 1 else "auto"
+    assert (rotated.fitness, rotated.weighted, len(rotated.history_)) == ("own_fitness", weighted, 4)
     assert rotated.best_.fitness.values[0] == max(row["best"] for row in rotated.history_)
     assert rotated.space_.shape == (12, len(rotated.best_))
     assert sum(row["weight"] for row in auto.choices_) == pytest.approx(1)

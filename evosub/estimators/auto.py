@@ -165,7 +165,7 @@ def _default_features(shape: tuple[int, ...]) -> dict[str, Any]:
                 "textures", size=3, n_patterns=12, cells=7, unlit=True
             ),
             "fine textures": _plugin("textures", size=3, n_patterns=24, cells=4),
-            "unsigned edges": _plugin("edges", orientations=9, signed=False),
+            "unsigned edges": _plugin("edges", cells=8, orientations=9, signed=False),
             "loose textures": _plugin("textures", size=4, n_patterns=128, cells=1, side=48),
             "pixels": _plugin("pixels"),
         }

@@ -111,7 +111,7 @@ class EvolvedSubspaceClassifier(SetClassifier):
     cv : int, scikit-learn splitter or None
         The folds that fitness is measured on. None or a number holds out whole sets, or contiguous
         parts of a class's only set. For weighted subspaces of images, None means three folds, and
-        each held-out set is asked in halves and as a single image, which is harder.
+        each held-out set is asked in halves and as a random fifth, which is harder.
     callbacks : callable or sequence of callables
         Each is given the `Search` after each generation. A true result stops it.
     checkpoint : path or None

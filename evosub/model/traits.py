@@ -30,7 +30,7 @@ class Choice:
 
 @dataclass(frozen=True)
 class Range:
-    """A number from `low` to `high`, on a logarithmic scale with `log`. The middle is the default."""
+    """A number from `low` to `high`, on a log scale with `log`. The middle is the default."""
 
     low: float
     high: float

@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 
 # Held-out sets resemble the training sets, so they cannot show which feature map will hold up on
 # new ones. This small charge on a map that already votes makes the committee spread its bets.
-VARIETY = 0.05
+VARIETY = 0.03
 
 
 def champions(search: "Search", size: int) -> tuple[list[Individual], list[int]]:
@@ -45,7 +45,7 @@ def most_helpful(outcomes: Sequence[Outcome], n: int, again: bool = False) -> li
     Help is measured by the joint margins, squashed so that neither sure nor hopeless sets count
     for much. With `again`, a position may be chosen several times.
     """
-    scores = np.array([one.scores / one.spread for one in outcomes], np.float32)
+    scores = np.array([evened(one.scores / one.spread, 1) for one in outcomes], np.float32)
     maps = np.array([one.individual.pool.features for one in outcomes])
     sets, targets = np.arange(scores.shape[1]), outcomes[0].targets
     chosen, total = [0], scores[0]

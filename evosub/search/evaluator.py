@@ -189,7 +189,7 @@ class Evaluator:
         return [*map(self.scorer.outcome, own, scores)]
 
     def model(self, individuals: Sequence[Individual], votes: Any = None) -> Model:
-        """A model over all training sets, in which the individuals have these votes, or one each."""
+        """A model over all training sets, in which the individuals have these votes, or 1 each."""
         own = [*map(self.own, individuals)]
         weights = self.weights(own, votes)
         members: dict[int, Member] = {}
@@ -202,7 +202,7 @@ class Evaluator:
         return Model([members[i] for i in range(len(own))], self.classes, self.labels, self.layout)
 
     def weights(self, individuals: Sequence[Individual], votes: Any = None) -> Array:
-        """Members spread their scores more or less widely; these weights bring them to one scale."""
+        """Weights that bring the members to one scale, however widely their scores spread."""
         spreads = np.array([outcome.spread for outcome in self.outcomes(individuals)])
         weights = (1 if votes is None else np.asarray(votes)) / spreads
         return weights / weights.sum()

@@ -95,15 +95,16 @@ class Plan:
 
 
 def _shorter(piece: Piece, sets: list[Array]) -> list[Piece]:
-    """Both halves of a piece, and one of its vectors alone.
+    """Both halves of a piece, and a random fifth of it.
 
     Whole sets are often all classified rightly, and then tell no candidate from another.
     """
     rows = np.arange(len(sets[piece.owner])) if piece.rows is None else piece.rows
     if len(rows) == 1:
         return [piece]
-    alone = np.random.default_rng([piece.owner, rows[0]]).choice(rows, 1)
-    return [Piece(piece.owner, part) for part in [*np.array_split(rows, 2), alone]]
+    rng = np.random.default_rng([piece.owner, rows[0]])
+    fifth = np.sort(rng.permutation(rows)[: max(1, len(rows) // 5)])
+    return [Piece(piece.owner, part) for part in [*np.array_split(rows, 2), fifth]]
 
 
 def sample(labels: Array, owners: Array, allowed: Array, limit: int) -> Array:

@@ -25,7 +25,7 @@ class Score(NamedTuple):
 
 @dataclass
 class Scorer:
-    """What a worker needs. Individuals reach it without their pool, of which it has its own copy."""
+    """What a worker needs. Individuals reach it without their pool, since it has its own copy."""
 
     maps: dict[str, FixedMap | EvolvingMap]
     plan: Plan

@@ -25,7 +25,7 @@ def origin_near(vectors: NDArray) -> NDArray:
 
 @dataclass(eq=False)
 class Centred:
-    """The features as given, seen from near their mean. `standardise` gives each the same spread."""
+    """The features as given, seen from near their mean. `standardise` evens their spreads."""
 
     standardise: bool = False
     origin: NDArray | None = field(default=None, repr=False)
