@@ -18,7 +18,8 @@ COMMANDS = ("demo", "fit", "predict", "compare", "reproduce", "plugins")
 
 class _Parser(argparse.ArgumentParser):
     def error(self, message: str) -> NoReturn:
-        super().error(printable(message))  # it may quote file names that the shell filled in
+        # The message may quote file names that the shell filled in.
+        self.exit(2, f"{self.prog}: {printable(message)}; see --help\n")
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -40,7 +41,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         sys.stdout.flush()
     except BrokenPipeError:  # the reader, such as `head`, has seen enough
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-    except (ImportError, MemoryError, OSError, RuntimeError, ValueError) as error:
+    except (ImportError, MemoryError, OSError, RuntimeError, TypeError, ValueError) as error:
         lines = (str(error) or type(error).__name__).splitlines()
         print("evosub:", *map(printable, lines), file=sys.stderr)
         return 1

@@ -5,11 +5,12 @@ import os
 import sys
 from collections import Counter
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import evosub
+from evosub.cli import parts
 from evosub.files import options
 from evosub.files.output import printable
 
@@ -39,7 +40,12 @@ def dimension(text: str) -> float:
 
 def add_search_arguments(parser: argparse.ArgumentParser) -> argparse._ArgumentGroup:
     """The settings that take one value; the caller adds `PARTS` to the group that is returned."""
-    group = parser.add_argument_group("the search", argument_default=argparse.SUPPRESS)
+    group = parser.add_argument_group(
+        "the search",
+        "A PART is a name from `evosub plugins` or your own module:name, and may have settings, "
+        "as in 'rescale(rate=0.1)'.",
+        argument_default=argparse.SUPPRESS,
+    )
     group.add_argument(
         "--max-evaluations", type=int, metavar="N", help="score exactly N distinct candidates"
     )
@@ -48,7 +54,7 @@ def add_search_arguments(parser: argparse.ArgumentParser) -> argparse._ArgumentG
         metavar="NAME_OR_FOLDER",
         help="for auto, add a pretrained network's embeddings, as of facebook/dinov2-small",
     )
-    group.add_argument("--seeds", type=options.names, metavar="A,B", help="seed spaces")
+    group.add_argument("--seeds", metavar="PART,PART", help="seed spaces")
     group.add_argument("--population-size", type=int, metavar="N")
     group.add_argument("--n-generations", type=int, metavar="N")
     group.add_argument("--n-components", type=dimension, metavar="K", help="a count or a ratio")
@@ -65,15 +71,24 @@ def add_running_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def search_settings(arguments: argparse.Namespace) -> dict[str, Any]:
-    """The search options that the user gave, by the estimator's names for them."""
-    names = *SETTINGS, *PARTS
-    return {name: getattr(arguments, name) for name in names if name in arguments}
+    """Those of `SETTINGS` that the user gave."""
+    settings = {name: getattr(arguments, name) for name in SETTINGS if name in arguments}
+    if "seeds" in settings:
+        seeds = parts.parse("seeds", settings["seeds"])
+        by_name = all(isinstance(seed, str) for seed in seeds.values())
+        settings["seeds"] = list(seeds) if by_name else seeds
+    return settings
+
+
+def listed_parts(arguments: argparse.Namespace) -> dict[str, dict[str, Any]]:
+    """For each of `PARTS` that the user gave, the parts in its list, by their text."""
+    given = [name for name in PARTS if name in arguments]
+    return {name: parts.parse(name, getattr(arguments, name)) for name in given}
 
 
 def build(method: str, settings: dict[str, Any]) -> Any:
-    """The estimator for one of `METHODS`. An operator named "none" is switched off."""
-    off = {name: None for name in ("crossover", "mutation") if settings.get(name) == "none"}
-    settings = settings | off
+    """The estimator for one of `METHODS`."""
+    settings = dict(settings)
     if method == "auto":
         own = {
             k: settings.pop(k) for k in ("strategy", "max_evaluations", "network") if k in settings
@@ -92,21 +107,23 @@ def build(method: str, settings: dict[str, Any]) -> Any:
     return model.set_params(**settings)
 
 
-def load_labelled(arguments: argparse.Namespace, for_auto: bool) -> "SetData":
+def load_labelled(path: str, arguments: argparse.Namespace, for_auto: bool) -> "SetData":
     """The data. Auto has feature maps for colour, so for it colour is kept by default."""
     defaults: dict[str, Any] = {"channels": "auto"} if for_auto else {}
-    data = evosub.load_sets(arguments.data, **defaults | options.chosen(arguments))
+    data = evosub.load_sets(path, **defaults | options.chosen(arguments))
     if for_auto and "network" in arguments and data.sets[0].ndim == 2:
         hint = "if the vectors are flattened images, give --image-shape"
         print(f"--network is not used, as the data holds no images; {hint}", file=sys.stderr)
+    return labelled(path, data)
+
+
+def labelled(path: str, data: "SetData") -> "SetData":
     if data.labels is None:
-        raise ValueError(
-            f"{arguments.data} has no labels: use a folder per class, --pattern or --label-key"
-        )
+        raise ValueError(f"{path} has no labels: use a folder per class, --pattern or --label-key")
     return data
 
 
-def groups(data: "SetData", n_folds: int | None = None) -> list[str] | None:
+def groups(data: "SetData", n_folds: int | None = None) -> Any:
     """By --groups; or by the source that --set-size cut a set from."""
     if data.groups is not None:
         return data.groups.tolist()
@@ -144,16 +161,23 @@ def _sources(names: list[str], labels: Any, n_parts: int) -> list[str]:
     return parts
 
 
-@contextmanager
-def naming_sets(path: str, data: "SetData") -> Iterator[None]:
+def naming_sets(path: str, data: "SetData") -> AbstractContextManager[None]:
     """Turn the estimators' "set 3" into the name that the user knows."""
+    return naming_sets_of({path: data.names})
+
+
+@contextmanager
+def naming_sets_of(names: dict[str, list[str]]) -> Iterator[None]:
+    """The same for each path's names. Among several, `compare` starts the error with the path."""
     from evosub.geometry.sets import SetError
 
     try:
         yield
     except SetError as error:
-        message = error.naming(lambda number: f"set {data.names[number]}")
-        raise ValueError(f"{path}: {message}") from error
+        several = len(names) > 1
+        path = error.args[0].removesuffix(": ") if several else next(iter(names))
+        message = error.naming(lambda number: f"set {names[path][number]}")
+        raise ValueError(message if several else f"{path}: {message}") from error
 
 
 def check_output(path: str | None, *inputs: str | None) -> None:

@@ -1,107 +1,147 @@
-"""Compare methods and operators on the same splits of labelled sets."""
+"""Compare methods and operators on the same splits of one or more data sets."""
 
 import argparse
 import sys
-from itertools import product
-from typing import Any
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
 import evosub
-from evosub.cli import common
+from evosub.cli import common, sweeps
 from evosub.files import options
+from evosub.files.errors import listing
 
-FIXED = ("msm", "omsm", "gds")  # the methods that search nothing
+if TYPE_CHECKING:
+    from evosub.files.data import SetData
+
+OUTPUTS = ("checkpoint", "csv", "html", "markdown", "latex")
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("data", metavar="DATA", help="a folder, archive, array file or table")
+    parser.add_argument(
+        "data", nargs="+", metavar="DATA", help="a folder, archive, array file or table"
+    )
     parser.add_argument(
         "--method",
         type=options.names,
         metavar="A,B",
-        help=f"of {', '.join(common.METHODS)} (default: evolved; and msm, omsm and gds unless "
-        "operators are listed)",
+        help=f"of {', '.join(common.METHODS)} (default: all but paper; or evolved, if parts are "
+        "given)",
     )
-    parser.add_argument("--baseline", metavar="NAME", help="test against this row only")
-    parser.add_argument("--folds", type=int, metavar="N", help="(default: up to 5)")
-    parser.add_argument("--repeats", type=int, metavar="N", help="(default: 3)")
-    parser.add_argument("--scoring", metavar="NAME", help="scikit-learn's (default: accuracy)")
-    parser.add_argument("--csv", metavar="FILE", help="write a row per run here")
-    parser.add_argument("--html", "--report", metavar="FILE", help="write a report here")
-    parser.add_argument("--checkpoint", metavar="FILE", help="keep finished runs here, and resume")
+    _add_study_arguments(parser.add_argument_group("the study"))
+    group = parser.add_argument_group("output")
+    group.add_argument("--csv", metavar="FILE", help="write a row per run here")
+    group.add_argument("--html", "--report", metavar="FILE", help="write a report here")
+    group.add_argument("--markdown", metavar="FILE", help="write the tables here, as Markdown")
+    group.add_argument("--latex", metavar="FILE", help="write the tables here, as LaTeX")
+    group.add_argument("--checkpoint", metavar="FILE", help="keep finished runs here, and resume")
     group = common.add_search_arguments(parser)
     for part in common.PARTS:
-        group.add_argument(
-            f"--{part}", type=options.names, metavar="A,B", help="every combination is run"
-        )
+        group.add_argument(f"--{part}", metavar="PART,PART", help="every combination is run")
     common.add_running_arguments(parser)
     options.add_arguments(parser)
 
 
+def _add_study_arguments(group: argparse._ArgumentGroup) -> None:
+    add = group.add_argument
+    add("--test", action="append", metavar="DATA", help="a fixed test part; once for each DATA")
+    add("--test-key", metavar="NAME", help="as --key, for the test part; by itself, within DATA")
+    add("--folds", type=int, metavar="N", help="(default: up to 5)")
+    add("--repeats", type=int, metavar="N", help="(default: 3)")
+    add("--scoring", metavar="NAME", help="scikit-learn's (default: accuracy)")
+    add("--baseline", metavar="NAME", help="test against this row only")
+    add("--margin", type=float, metavar="D", help="the largest difference that does not matter")
+    add("--controls", action="store_true", help="add random search and the unevolved population")
+    add("--curves", action="store_true", help="in the report, plot test accuracy over the search")
+    add("--own-budgets", action="store_true", help="stop each search of a sweep by generations")
+
+
 def run(arguments: argparse.Namespace) -> None:
-    paths = [arguments.data, arguments.checkpoint, arguments.csv, arguments.html]
-    for i, path in enumerate(paths[1:], 1):
-        common.check_output(path, *paths[:i])
-    estimators = _estimators(arguments)
-    data, views = common.load_labelled(arguments, for_auto=False), {}
-    if autos := [name for name, one in estimators.items() if "network" in one.get_params()]:
-        coloured = common.load_labelled(arguments, for_auto=True).sets
-        if coloured[0].shape != data.sets[0].shape:
-            views = dict.fromkeys(autos, coloured)
-    with common.cluster(arguments.scheduler), common.naming_sets(arguments.data, data):
+    sources = _sources(arguments)
+    paths = [*arguments.data, *(arguments.test or ())]
+    for output in (getattr(arguments, name) for name in OUTPUTS):
+        common.check_output(output, *paths)
+        paths.append(output)
+    if arguments.curves and not (arguments.html or arguments.checkpoint):
+        raise ValueError("--curves are drawn in the report; add --html FILE")
+    lists = common.listed_parts(arguments)
+    estimators = sweeps.estimators(arguments, lists)
+    budget = sweeps.budget(arguments, lists, estimators)
+    autos = [name for name, one in estimators.items() if "network" in one.get_params()]
+    data_sets, views, names = {}, {}, {}
+    for path, test in sources.items():
+        parts = _load(path, test, arguments, for_auto=False)
+        coloured = _load(path, test, arguments, for_auto=True) if autos else parts
+        if coloured[0].sets[0].shape != parts[0].sets[0].shape:
+            views[path] = dict.fromkeys(autos, coloured if test else coloured[0])
+        train = replace(parts[0], groups=common.groups(parts[0], arguments.folds))
+        data_sets[path] = (train, parts[1]) if test else train
+        names[path] = train.names + [f"{n} of the test part" for p in parts[1:] for n in p.names]
+    first, several = arguments.data[0], len(sources) > 1
+    with common.cluster(arguments.scheduler), common.naming_sets_of(names):
         result = evosub.compare(
             estimators,
-            data.sets,
-            data.labels,
-            groups=common.groups(data, arguments.folds),
-            views=views,
+            data_sets if several else data_sets[first],
+            views=views if several else views.get(first),
             cv=arguments.folds,
-            n_repeats=arguments.repeats,
+            n_repeats=3 if arguments.repeats is None else arguments.repeats,
             scoring=arguments.scoring,
             baseline=arguments.baseline,
+            max_evaluations=budget,
+            controls=arguments.controls,
+            curves=arguments.curves,
             random_state=arguments.random_state,
             n_jobs=arguments.n_jobs,
             checkpoint=arguments.checkpoint,
             verbose=sys.stderr.isatty(),
+            **{} if arguments.margin is None else {"margin": arguments.margin},
         )
+    _write(result, arguments)
+
+
+def _write(result: Any, arguments: argparse.Namespace) -> None:
     if arguments.csv:
         result.to_csv(arguments.csv)
+    if arguments.markdown:
+        result.to_markdown(arguments.markdown)
+    if arguments.latex:
+        result.to_latex(arguments.latex)
     if arguments.html:
-        result.to_html(arguments.html, f"Comparison on {arguments.data}")
+        result.to_html(arguments.html, f"Comparison on {', '.join(arguments.data)}")
     print(result)
 
 
-def _estimators(arguments: argparse.Namespace) -> dict[str, Any]:
-    """Each method with each combination of parts, named by what sets it apart."""
-    from evosub.estimators.base import PART_KINDS
-    from evosub.search.parts import resolve
+def _sources(arguments: argparse.Namespace) -> dict[str, str | None]:
+    """Each DATA, with the path of its test part if it has one."""
+    data = arguments.data
+    if len({Path(path).resolve() for path in data}) < len(data):
+        raise ValueError("a DATA is given twice, which would count its evidence twice")
+    tests = arguments.test or (data if arguments.test_key else [""] * len(data))
+    if len(tests) != len(data):
+        raise ValueError(
+            f"give --test once for each of the {len(data)} DATA, in their order; "
+            "--test '' leaves one to the folds"
+        )
+    if all(tests) and arguments.folds is not None:
+        raise ValueError("--folds does not apply to a fixed test part")
+    return {path: test or None for path, test in zip(data, tests)}
 
-    settings = common.search_settings(arguments)
-    del settings["checkpoint"]
-    lists = {part: settings[part] for part in common.PARTS if part in settings}
-    for part in "seeds", *lists:
-        for name in settings.get(part, ()):
-            if name != "none" or part not in ("crossover", "mutation"):
-                resolve(PART_KINDS[part], name)
-    methods = arguments.method or (["evolved"] if lists else [*FIXED, "evolved"])
-    if unknown := [method for method in methods if method not in common.METHODS]:
-        raise ValueError(f"unknown method {unknown[0]!r}; choose from {', '.join(common.METHODS)}")
-    for_auto = {"network": settings.pop("network")} if "network" in settings else {}
-    if for_auto and "auto" not in methods:
-        raise ValueError("--network applies only to auto; add that to --method")
-    estimators = {}
-    for method in methods:
-        if method in FIXED:
-            # With no search in the comparison, `build` objects to the search's settings.
-            known = (
-                settings if set(methods) <= set(FIXED) else common.build(method, {}).get_params()
-            )
-            estimators[method] = common.build(
-                method, {k: settings[k] for k in settings if k in known}
-            )
-            continue
-        own = for_auto if method == "auto" else {}
-        for choice in (dict(zip(lists, names)) for names in product(*lists.values())):
-            words = [f"{part}={name}" for part, name in choice.items() if len(lists[part]) > 1]
-            name = " ".join([method] * (len(methods) > 1 or not words) + words)
-            estimators[name] = common.build(method, settings | choice | own)
-    return estimators
+
+def _load(
+    path: str, test: str | None, arguments: argparse.Namespace, for_auto: bool
+) -> list["SetData"]:
+    """The data, and its test part if it has one, which is read as `predict` would read it."""
+    data = common.load_labelled(path, arguments, for_auto)
+    if test is None:
+        return [data]
+    given = options.chosen(arguments) | ({"key": arguments.test_key} if arguments.test_key else {})
+    # The training part has settled how colour is read.
+    reading = data.preprocessing | {k: v for k, v in given.items() if k != "channels"}
+    part = common.labelled(test, evosub.load_sets(test, **reading))
+    grouped = [{*one.groups} for one in (data, part) if one.groups is not None]
+    if len(grouped) == 2 and (shared := grouped[0] & grouped[1]):
+        raise ValueError(
+            f"{path} and its test part share the groups {listing(sorted(shared))}; if that is "
+            "meant, leave out --groups, and give a table's column of groups to --ignore"
+        )
+    return [data, part]

@@ -21,7 +21,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--method", choices=common.METHODS, default="auto", help="(default: auto)")
     group = common.add_search_arguments(parser)
     for part in common.PARTS:
-        group.add_argument(f"--{part}", metavar="NAME", help="see `evosub plugins`")
+        group.add_argument(f"--{part}", metavar="PART")
     group.add_argument(
         "--checkpoint", metavar="FILE", help="save progress here, and resume from it"
     )
@@ -31,9 +31,14 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(arguments: argparse.Namespace) -> None:
     settings = common.search_settings(arguments)
+    for name, listed in common.listed_parts(arguments).items():
+        if len(listed) > 1:
+            raise ValueError(f"fit takes one --{name}; `evosub compare` sweeps a list")
+        (settings[name],) = listed.values()
     common.check_output(arguments.model, arguments.data, settings.get("checkpoint"))
     model = common.build(arguments.method, settings)
-    data, extra = _without_blanks(common.load_labelled(arguments, arguments.method == "auto")), {}
+    data = common.load_labelled(arguments.data, arguments, for_auto=arguments.method == "auto")
+    data, extra = _without_blanks(data), {}
     if "n_jobs" in model.get_params():
         model.set_params(
             random_state=arguments.random_state,

@@ -22,7 +22,7 @@ from evosub.files.columns import (
 )
 from evosub.files.data import SetData
 from evosub.files.errors import listing, reading
-from evosub.files.groups import is_plain_name
+from evosub.files.groups import must_find_column
 from evosub.files.options import Options, flag
 from evosub.files.variables import Variable, matlab_variables, numpy_variables
 
@@ -180,7 +180,7 @@ def _groups(variables: dict[str, Variable], key: str, options: Options) -> list[
     if not isinstance(name := options.groups, str):
         return []
     found = _beside(variables, key, [name], (fold(name),), "groups")
-    if not found and (is_plain_name(name) or name in variables):
+    if not found and (must_find_column(options) or name in variables):
         return _beside(variables, key, name, (), "groups")
     return found
 

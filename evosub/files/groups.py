@@ -11,21 +11,31 @@ from evosub.files.data import SetData
 from evosub.files.options import Options, flag
 
 
-def is_plain_name(text: str) -> bool:
+def _is_plain_name(text: str) -> bool:
     """Tell text that must name a column, since as a regular expression it finds only itself."""
     return bool(re.fullmatch(r"[\w\s]+", text))
+
+
+def must_find_column(options: Options) -> bool:
+    """Tell whether it is an error if no column or variable holds the groups. Queries need none."""
+    return isinstance(options.groups, str) and _is_plain_name(options.groups) and not options.query
 
 
 def group_columns(present: Iterable[str], options: Options) -> list[str]:
     """Return the columns or variables that the option ``groups`` names, if any."""
     given = options.groups
-    if isinstance(given, str) and not is_plain_name(given):
+    if isinstance(given, str) and not must_find_column(options):
         given = [given]
     return find(present, given, (), "groups")
 
 
-def with_groups_from_names(data: SetData, text: str) -> SetData:
-    """Find each set's group in its name, with a regular expression."""
+def with_groups_from_names(data: SetData, options: Options) -> SetData:
+    """Unless a column has given the groups, find them in the names, with a regular expression."""
+    text = options.groups
+    if not isinstance(text, str) or data.groups is not None:
+        return data
+    if options.query and _is_plain_name(text):
+        return data
     neither = f"has no column or variable {text!r} for {flag('groups')}, and"
     try:
         pattern = re.compile(text)
@@ -38,7 +48,7 @@ def with_groups_from_names(data: SetData, text: str) -> SetData:
                 f"{neither} as a regular expression it finds nothing in the name of set {name}"
             )
         found.append(match[match.lastindex or 0])
-    if is_plain_name(text):
+    if _is_plain_name(text):
         raise ValueError(
             f"{neither} as a regular expression it puts all sets in one group; "
             f"try one such as '{text}\\d+'"

@@ -15,12 +15,14 @@ from evosub.files.errors import reading
 from evosub.files.folders import read_folder
 from evosub.files.groups import with_groups_from_names
 from evosub.files.options import Options, flag
+from evosub.files.plain_tables import plain_table
 from evosub.files.proportions import checked_aspect
 from evosub.files.trees import ARCHIVES
 from evosub.files.videos import VIDEOS
 
 _ARRAYS = (".mat", ".npz", ".npy")
 _TABLES = (".csv", ".tsv", ".txt", ".parquet", ".pq")
+_SMALL_TABLE_BYTES = 10**6  # A smaller table is read in less time than pandas takes to import.
 
 
 def load_sets(path: str | os.PathLike[str], *, key: str | None = None, **options: Any) -> SetData:
@@ -66,19 +68,24 @@ def load_sets(path: str | os.PathLike[str], *, key: str | None = None, **options
         data = replace(data, labels=None)
     if settings.set_size:
         data = _cut(data, settings.set_size)
-    if isinstance(settings.groups, str) and data.groups is None:
-        with reading(path):
-            data = with_groups_from_names(data, settings.groups)
-    return data
+    with reading(path):
+        return with_groups_from_names(data, settings)
+
+
+def is_tree(path: Path) -> bool:
+    """Tell whether a path is read as image and video files."""
+    return path.is_dir() or path.name.lower().endswith((*ARCHIVES, *images.IMAGES, *VIDEOS))
 
 
 def _read(path: Path, options: Options) -> SetData:
     name = path.name.lower()
-    if path.is_dir() or name.endswith((*ARCHIVES, *images.IMAGES, *VIDEOS)):
+    if is_tree(path):
         return read_folder(path, options)
     if name.endswith(_ARRAYS):
         return _finish(read_arrays(path, options), options, column_major=name.endswith(".mat"))
     if name.endswith(_TABLES):
+        if path.stat().st_size < _SMALL_TABLE_BYTES and (plain := plain_table(path, options)):
+            return _finish(plain.sets(), options, column_major=False)
         from evosub.files.tables import read_table
 
         return _finish(read_table(path, options), options, column_major=False)
