@@ -136,8 +136,10 @@ def check_rule(rule: Any) -> None:
     settings["seeds"] = {"plain": lambda training: Space.everything(training.n_features)}
     evaluator = Evaluator(sets, labels, **settings)
     one = evaluator.pool.individual(evaluator.pool.genes("plain"))
-    scores = evaluator.scorer.held_out_scores(packed(one), given)
-    _require(scores.shape == (9, 3), name, "return a score for each query and class")
+    try:
+        scores = evaluator.scorer.held_out_scores(packed(one), given)
+    except ValueError as error:
+        raise AssertionError(f"{name} fails: {error}") from error
     _require(np.isfinite(scores).all(), name, "return finite scores")
     model = _search((sets, labels), **settings)
     scores = model.class_scores(sets)

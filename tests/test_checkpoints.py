@@ -100,4 +100,4 @@ def test_a_stored_comparison_of_format_1_resumes(data, tmp_path):
     sets = [values.round(2) for values in data.X]
     result = compare({"msm": MutualSubspaceClassifier()}, sets, data.y, cv=2, checkpoint=path)
     stored = read_archive(STORED / "comparison-1.npz", "comparison", 1)
-    assert (len(result.runs), [list(run) for run in result.records[:2]]) == (6, stored["runs"])
+    assert (len(result.runs), [list(run)[:14] for run in result.records[:2]]) == (6, stored["runs"])

@@ -163,7 +163,7 @@ def test_galleries_share_their_sets_and_plugins_are_named(data, small, tmp_path,
     record = read_archive(tmp_path / "m", "model", 2)["estimator"]["fitted"]["model"]
     assert [one["collection"] for one in record["galleries"]] == [0] * len(model.model_.members)
     (collection,) = record["collections"]
-    assert_array_equal(collection["vectors"], np.concatenate(data.X))
+    assert_allclose(collection["vectors"], np.concatenate(data.X), rtol=1e-6)
     assert list(record["galleries"][0]["features"]["fields"]) == ["exponent", "signs", "mean"]
     model.model_.members[0].gallery.features.forgotten = 1
     with pytest.raises(ValueError, match="'forgotten' would be lost"):

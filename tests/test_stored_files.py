@@ -47,7 +47,11 @@ def test_settings_and_results_are_all_there(tmp_path, version):
     assert mutual.get_params() == samples.models()["mutual"].get_params()
     assert load_model(tmp_path / "mutual-space").space_.shape == (12, 12)
     weighted = False if version == 1 else "auto"
-    assert (rotated.fitness, rotated.weighted, len(rotated.history_)) == ("own_fitness", weighted, 4)
+    assert (rotated.fitness, rotated.weighted, len(rotated.history_)) == (
+        "own_fitness",
+        weighted,
+        4,
+    )
     assert rotated.best_.fitness.values[0] == max(row["best"] for row in rotated.history_)
     assert rotated.space_.shape == (12, len(rotated.best_))
     assert sum(row["weight"] for row in auto.choices_) == pytest.approx(1)
@@ -146,7 +150,7 @@ def test_a_model_is_read_without_the_heavy_libraries(tmp_path):
     script = (
         "import sys, numpy; from evosub.model.schema import read_predictor\n"
         "model, *rest = read_predictor('mutual')\n"
-        "assert rest == [0.4, {'size': (6, 6)}]\n"
+        "assert rest == [{'threshold': 0.4, 'false_rejection': None}, {'size': (6, 6)}]\n"
         "assert read_predictor('pca') is read_predictor('subspace') is None\n"
         "assert not {'sklearn', 'scipy', 'numba', 'deap'} & set(sys.modules)\n"
         "numpy.save('scores.npy', model.scores(numpy.load('sets.npy')))"

@@ -51,6 +51,8 @@ class AutoSubspaceClassifier(SetClassifier):
         How many candidates are scored. None means about 140, and 12 is a quick setting.
     search : EvolvedSubspaceClassifier or None
         Its settings override the preset's, where they differ from its own defaults.
+    false_rejection : float or None
+        `predict` rejects unfamiliar sets, and with them about this share of the known ones.
     threshold, reject_label
         As in `MutualSubspaceClassifier`, on the probability.
     random_state, n_jobs, verbose
@@ -77,6 +79,7 @@ class AutoSubspaceClassifier(SetClassifier):
         max_evaluations: int | None = None,
         search: EvolvedSubspaceClassifier | None = None,
         threshold: float | None = None,
+        false_rejection: float | None = None,
         reject_label: Any = None,
         random_state: Any = None,
         n_jobs: int | None = None,
@@ -89,16 +92,21 @@ class AutoSubspaceClassifier(SetClassifier):
         self.max_evaluations = max_evaluations
         self.search = search
         self.threshold = threshold
+        self.false_rejection = false_rejection
         self.reject_label = reject_label
         self.random_state = random_state
         self.n_jobs = n_jobs
         self.verbose = verbose
 
-    def fit(self, X: Iterable[Array], y: Any, *, groups: Any = None) -> Self:
+    def fit(
+        self, X: Iterable[Array], y: Any, *, groups: Any = None, names: Sequence[str] | None = None
+    ) -> Self:
         """Search, choose and calibrate on X alone. Each of `groups` stays on one side of a fold."""
         X = list(X) if isinstance(X, Iterator) else X
         shape = checked_with_layout(X)[1].shape
-        search = EvolvedSubspaceClassifier(**self._settings(shape)).fit(X, y, groups=groups)
+        search = EvolvedSubspaceClassifier(**self._settings(shape)).fit(
+            X, y, groups=groups, names=names
+        )
         self.model_ = search.model_
         self.choices_ = choices(search, list(named("rules", search.rules)))
         self.history_, self.n_evaluations_ = search.history_, search.n_evaluations_

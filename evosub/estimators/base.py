@@ -1,7 +1,7 @@
 """What the classifiers share: from class scores to labels, with rejection."""
 
-from collections.abc import Iterable
-from numbers import Real
+from collections.abc import Iterable, Sequence
+from numbers import Integral, Real
 from typing import Any, Self
 
 import numpy as np
@@ -39,11 +39,14 @@ class ScoringClassifier(ClassifierMixin, BaseEstimator):
 
     def predict(self, X: Any) -> Array:
         """The label of each sample."""
-        scores = self.class_scores(X)
+        scores, unfamiliar = self._judged(X)
         labels = self.classes_[scores.argmax(1)]
-        if self.threshold is None:
+        if self.threshold is None and unfamiliar is None:
             return labels
-        check_scalar(self.threshold, "threshold", Real, min_val=0)
+        rejects = np.zeros(len(scores), bool) if unfamiliar is None else unfamiliar
+        if self.threshold is not None:
+            check_scalar(self.threshold, "threshold", Real, min_val=0)
+            rejects = rejects | (scores.max(1) < self.threshold)
         textual = self.classes_.dtype.kind in "OUS"
         rejected = (
             ("rejected" if textual else -1) if self.reject_label is None else self.reject_label
@@ -51,9 +54,11 @@ class ScoringClassifier(ClassifierMixin, BaseEstimator):
         if rejected in self.classes_.tolist():
             raise ValueError(f"{rejected!r} is one of the classes; choose another reject_label")
         mixed = textual != isinstance(rejected, str)
-        return np.where(
-            scores.max(1) < self.threshold, np.array(rejected, object if mixed else None), labels
-        )
+        return np.where(rejects, np.array(rejected, object if mixed else None), labels)
+
+    def _judged(self, X: Any) -> tuple[Array, Array | None]:
+        """The scores, and which samples are too unfamiliar, or None if that is not asked."""
+        return self.class_scores(X), None
 
 
 class SetClassifier(ScoringClassifier):
@@ -77,7 +82,56 @@ class SetClassifier(ScoringClassifier):
     def similarity_matrix(self, X: Iterable[Array]) -> Array:
         """Similarity to every training set, (n_sets, n_training_sets)."""
         check_is_fitted(self)
-        return self.model_.similarity(X)
+        return self.model_.assess(X).similarity
+
+    @property
+    def validation_(self) -> dict[str, Any] | None:
+        """How well it did on held-out sets when it was fitted, or None if it held none out.
+
+        The dict has the `accuracy`, its 95% interval from `low` to `high`, `n_sets`, `n_classes`,
+        and `confused`: the commonest errors, each as [true label, predicted label, count].
+        """
+        return self.model_.validation
+
+    def score_samples(self, X: Iterable[Array]) -> Array:
+        """How familiar each set is, (n_sets,). Sets of unknown classes score lower.
+
+        After a search, a value is in standard deviations from a typical set of a known class.
+        Otherwise it is the similarity to the nearest training set of the predicted class.
+        """
+        check_is_fitted(self)
+        return self.model_.assess(X).familiarity
+
+    def kneighbors(self, X: Iterable[Array], n_neighbors: int = 5) -> tuple[Array, Array]:
+        """The distances to the nearest training sets, and their names, each (n_sets, n_neighbors).
+
+        A distance is 1 minus the similarity. If `fit` was given no names, a set's position among
+        the training sets stands for its name.
+        """
+        check_scalar(n_neighbors, "n_neighbors", Integral, min_val=1)
+        distances = np.maximum(1 - self.similarity_matrix(X), 0)
+        nearest, names = distances.argsort(1, kind="stable")[:, :n_neighbors], self.model_.names
+        found = nearest if names is None else np.array(names)[nearest]
+        return np.take_along_axis(distances, nearest, 1), found
+
+    def add(self, X: Iterable[Array], y: Any, names: Sequence[str] | None = None) -> Self:
+        """Learn more sets, of new classes or of known ones, without the old data or a search."""
+        check_is_fitted(self)
+        self.model_ = self.model_.add(X, y, names)
+        return self
+
+    def remove(self, label: Any) -> Self:
+        """Forget a class, or a list of classes, and their training sets."""
+        check_is_fitted(self)
+        self.model_ = self.model_.remove(label)
+        return self
+
+    def _judged(self, X: Iterable[Array]) -> tuple[Array, Array | None]:
+        if (share := getattr(self, "false_rejection", None)) is None:
+            return super()._judged(X)
+        check_is_fitted(self)
+        scores, familiarity, _ = self.model_.assess(X)
+        return scores, familiarity < self.model_.least_familiarity(share)
 
     def set_params(self, **params: Any) -> Self:
         """As in scikit-learn; ``mutation__rate`` also reaches a part that was given by name."""

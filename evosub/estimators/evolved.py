@@ -16,6 +16,8 @@ from evosub.estimators.base import SetClassifier
 from evosub.geometry.images import image_shape
 from evosub.geometry.sets import Array, checked_with_layout
 from evosub.model.atomic import PathLike
+from evosub.model.familiarity import check_false_rejection
+from evosub.model.roster import check_names, pictures_of
 from evosub.search import committee
 from evosub.search.arguments import check_validation_sets
 from evosub.search.breeding import Operators
@@ -27,6 +29,7 @@ from evosub.search.individual import AS_GIVEN, Individual
 from evosub.search.loop import Callback, Search
 from evosub.search.parallel import one_blas_thread
 from evosub.search.parts import Part, resolve
+from evosub.search.validation import cross_chosen, of_search
 
 MAX_POPULATION = 100_000
 PAPER: dict[str, Any] = {
@@ -55,6 +58,7 @@ FREE = {
     "max_evaluations",
     "committee",
     "pick",
+    "false_rejection",
     "probability",
     "threshold",
     "reject_label",
@@ -108,6 +112,8 @@ class EvolvedSubspaceClassifier(SetClassifier):
         As in `MutualSubspaceClassifier`.
     probability : bool
         Calibrate on the held-out sets, so that `class_scores` gives probabilities.
+    false_rejection : float or None
+        `predict` rejects unfamiliar sets, and with them about this share of the known ones.
     cv : int, scikit-learn splitter or None
         The folds that fitness is measured on. None or a number holds out whole sets, or contiguous
         parts of a class's only set. For weighted subspaces of images, None means three folds, and
@@ -169,6 +175,7 @@ class EvolvedSubspaceClassifier(SetClassifier):
         similarity: str = "cos4",
         probability: bool = False,
         threshold: float | None = None,
+        false_rejection: float | None = None,
         reject_label: Any = None,
         cv: Any = None,
         callbacks: Callback | Sequence[Callback] = (),
@@ -201,6 +208,7 @@ class EvolvedSubspaceClassifier(SetClassifier):
         self.similarity = similarity
         self.probability = probability
         self.threshold = threshold
+        self.false_rejection = false_rejection
         self.reject_label = reject_label
         self.cv = cv
         self.callbacks = callbacks
@@ -223,15 +231,17 @@ class EvolvedSubspaceClassifier(SetClassifier):
         groups: Any = None,
         X_val: Iterable[Array] | None = None,
         y_val: Any = None,
+        names: Sequence[str] | None = None,
     ) -> Self:
         """Evolve spaces for the sets in X.
 
         Sets that share one of `groups` stay on one side of each fold. With `X_val` and `y_val`,
-        fitness is measured on those sets instead of on folds.
+        fitness is measured on those sets instead of on folds. `names` are for `kneighbors`.
         """
         self._check_settings()
         X = list(X) if isinstance(X, Iterator) else X
         sets, layout = checked_with_layout(X)
+        set_names = check_names(names, len(sets))
         held = None if X_val is None else check_validation_sets(X_val, layout)
         validation = {"groups": groups, "X_val": held, "y_val": y_val}
         callbacks = [self.callbacks] if callable(self.callbacks) else [*(self.callbacks or ())]
@@ -255,6 +265,7 @@ class EvolvedSubspaceClassifier(SetClassifier):
                 watchers.append(lambda search: bar.update(int(100 * search.progress) - bar.n))
             reason = search.run(callbacks, watchers)
             self._keep(search, weighted)
+        self.model_.names, self.model_.pictures = set_names, pictures_of(sets)
         self.stop_reason_ = reason
         return self
 
@@ -310,16 +321,21 @@ class EvolvedSubspaceClassifier(SetClassifier):
         if not search.ranking:
             names = " or ".join(part.name for part in search.evaluator.objectives)
             raise ValueError(f"{names} gave NaN for every individual")
+        # Members are added for their margins, which must not override another fitness.
+        by_margin = weighted and isinstance(self.fitness, str) and self.fitness == "margin"
         if self.pick is not None:
             members, votes = [self.pick(list(search.front))], [1]
             if not isinstance(members[0], Individual):
                 raise ValueError(f"pick must return one of the individuals; got {members[0]!r}")
         else:
-            # Members are added for their margins, which must not override another fitness.
-            by_margin = weighted and isinstance(self.fitness, str) and self.fitness == "margin"
             choose = committee.complementary if by_margin else committee.champions
             members, votes = choose(search, self.committee)
         self._seat(search.evaluator, members, votes)
+        if by_margin and self.pick is None:
+            evaluator, plan = search.evaluator, search.evaluator.scorer.plan
+            outcomes = evaluator.outcomes(committee.eligible(search))
+            predicted = cross_chosen(outcomes, plan, self.committee)
+            self.model_.validation = of_search(plan, predicted, evaluator.classes)
         self.population_, self.front_ = list(search.population), list(search.front)
         self.history_, self.lineage_ = list(search.history), search.lineage
         self.n_evaluations_ = len(search.evaluator.cache)
@@ -332,6 +348,9 @@ class EvolvedSubspaceClassifier(SetClassifier):
             member.spread = outcome.spread if self.probability else None
         self.held_out_ = committee.joint_outcome(outcomes, self.model_.members)
         self.model_.sharpness = committee.sharpness(self.held_out_) if self.probability else None
+        plan, predicted = evaluator.scorer.plan, self.held_out_.scores.argmax(1)
+        self.model_.familiarity = committee.familiarity(outcomes, self.model_.members, plan.usual)
+        self.model_.validation = of_search(plan, predicted, evaluator.classes)
         self.best_, self.committee_, self.votes_ = members[0], members, votes
 
     def _check_settings(self) -> None:
@@ -345,6 +364,7 @@ class EvolvedSubspaceClassifier(SetClassifier):
             check_scalar(getattr(self, name), name, Real, min_val=0, max_val=1)
         if self.pick is not None and not callable(self.pick):
             raise ValueError(f"pick must be a function of the front; got {self.pick!r}")
+        check_false_rejection(self.false_rejection)
         resolve("strategies", self.strategy)
 
     def _operators(self) -> Operators:

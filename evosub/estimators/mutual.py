@@ -1,6 +1,6 @@
 """The mutual subspace method, alone or in a fixed discriminative space."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from functools import partial
 from typing import Any, Self
 
@@ -11,6 +11,7 @@ from evosub.geometry.spaces import Space
 from evosub.geometry.subspaces import check_dimensions, decompose
 from evosub.geometry.training import Training
 from evosub.model.model import Gallery, Member, Model
+from evosub.model.roster import check_names, pictures_of
 from evosub.search.labels import check_labels
 from evosub.search.parts import Part, resolve
 
@@ -64,10 +65,10 @@ class MutualSubspaceClassifier(SetClassifier):
         self.threshold = threshold
         self.reject_label = reject_label
 
-    def fit(self, X: Iterable[Array], y: Any) -> Self:
-        """Find the subspace of each set in X, and fit `space` to them."""
+    def fit(self, X: Iterable[Array], y: Any, *, names: Sequence[str] | None = None) -> Self:
+        """Find each set's subspace, and fit `space` to them. `names` are for `kneighbors`."""
         sets, layout = checked_with_layout(X)
-        sets = flatten(sets)
+        names, pictures, sets = check_names(names, len(sets)), pictures_of(sets), flatten(sets)
         classes, labels = check_labels(y, len(sets))
         n_features = sets[0].shape[1]
         check_measure(self.n_angles, self.similarity)
@@ -90,9 +91,9 @@ class MutualSubspaceClassifier(SetClassifier):
                 "all the same; lower n_components, or use AutoSubspaceClassifier"
             )
         how = Similarity(space.metric, n_angles=self.n_angles, measure=self.similarity)
-        gallery = Gallery(None, space.directions, query_k, bases, energies)
+        gallery = Gallery(None, space.directions, query_k, bases, energies, n_components=k)
         member = Member(gallery, how, resolve("rules", "nearest"))
-        self.model_ = Model([member], classes, labels, layout)
+        self.model_ = Model([member], classes, labels, layout, names=names, pictures=pictures)
         self.weights_, self.rest_ = space.weights, space.rest
         return self
 

@@ -97,6 +97,8 @@ def _members(old: State, features: Any, weight: float) -> list[Member]:
     present = np.vecdot(bases, bases) > 0.5
     energies = (present / np.maximum(present.sum(1, keepdims=True), 1)).astype(np.float32)
     gallery = Gallery(features, old["directions"], old["n_query_components"], bases, energies)
+    if isinstance(gallery.n_query_components, int):
+        gallery.n_components = bases.shape[1]
     rule = resolve("rules", "nearest" if learned is None else "discriminant")
     return [
         Member(gallery, how, rule, weight * share, learned)

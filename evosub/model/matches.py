@@ -1,7 +1,7 @@
 """What a rule is shown. Validation and prediction both go through it."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -30,15 +30,20 @@ class Matches:
     ranks: Array
     query_ranks: Array
     learned: Any = None
+    _whole: Array | None = field(default=None, init=False, repr=False)
 
     def similarity(self, n_components: int | None = None) -> Array:
         """(n_queries, n_training_sets), with the training subspaces cut to `n_components`."""
-        whole = n_components is None or n_components >= self.ranks.max()
-        return self.compare(self.how if whole else replace(self.how, n_components=n_components))
+        if n_components is not None and n_components < self.ranks.max():
+            return self.compare(replace(self.how, n_components=n_components))
+        if self._whole is None:
+            self._whole = self.compare(self.how)
+        return self._whole
 
     def kernel(self) -> Array:
         """The projection kernel, (n_queries, n_training_sets): positive definite, and at most 1."""
-        return self.compare(self.how.as_kernel())
+        same = self.how.softness or self.how.measure == "kernel"
+        return self.similarity() if same else self.compare(self.how.as_kernel())
 
     def highest(self, values: Array) -> Array:
         """Reduce the last axis from training sets to classes. A class with no set gets 0."""

@@ -3,13 +3,15 @@
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from evosub.geometry.sets import Array, Layout, check_sets
 from evosub.geometry.similarity import Pairs, Similarity, blocks, similarities
 from evosub.geometry.subspaces import Subspaces, decompose
+from evosub.model import updating
+from evosub.model.familiarity import Familiarity, signs
 from evosub.model.matches import Matches
 
 MAX_LEARNED = 2000  # a rule learns from at most this many sets at once
@@ -26,6 +28,7 @@ class Gallery:
     n_query_components : the count or compactness ratio for new sets, or None for all their vectors
     bases, energies : the training subspaces, as `decompose` returns them
     sets : the training sets, in place of `bases` and `energies` where these would be larger
+    n_components : the count or ratio for training sets, if it is not that of the queries
     """
 
     features: Any
@@ -34,6 +37,7 @@ class Gallery:
     bases: Array | None = None
     energies: Array | None = None
     sets: list[Array] | None = None
+    n_components: Any = None
 
     def __post_init__(self) -> None:
         self.directions = self.directions.astype(np.float32, copy=False)
@@ -47,9 +51,11 @@ class Gallery:
             return self.subspaces(self.sets or [])
         return Subspaces(self.bases, self.energies, self.directions)
 
+    def mapped(self, sets: Sequence[Array]) -> Sequence[Array]:
+        return sets if self.features is None else self.features.transform(sets)
+
     def subspaces(self, sets: Sequence[Array]) -> Subspaces:
-        mapped = sets if self.features is None else self.features.transform(sets)
-        return Subspaces(*decompose(mapped, self.n_query_components), self.directions)
+        return Subspaces(*decompose(self.mapped(sets), self.n_query_components), self.directions)
 
 
 @dataclass(eq=False)
@@ -72,24 +78,30 @@ class Member:
         if not np.isin(self.similarity.metric.columns, known).all():
             raise ValueError("a space refers to a direction that its gallery does not have")
 
-    def kernel(self, which: Array | None = None) -> Array:
-        """The projection kernel among the training sets, or among some of them."""
-        references = self.gallery.references
-        references = (
-            references if which is None or len(which) == len(references) else references[which]
-        )
-        return similarities(references, references, self.similarity.as_kernel(own=True))
+    def vote(self, scores: Array) -> Array:
+        """What the rule's scores add to the model's."""
+        return self.weight * evened(scores, self.spread)
 
-    def learn(self, labels: Array) -> None:
-        """Let the rule learn, if it does. With many sets it learns on parts, which then average."""
-        if not hasattr(self.rule, "learn"):
-            return
-        n_parts, n_classes = -(-len(labels) // MAX_LEARNED), labels.max() + 1
-        parts = [np.sort(labels.argsort(kind="stable")[i::n_parts]) for i in range(n_parts)]
-        rows = [self.rule.learn(self.kernel(part), labels[part], n_classes) for part in parts]
-        # A class with fewer sets than there are parts is missing from some of them.
-        shares = 1 / np.minimum(np.bincount(labels), n_parts)[labels]
-        self.learned = np.concatenate(rows)[np.concatenate(parts).argsort()] * shares[:, None]
+    def kernel(self, which: Array) -> Array:
+        """The projection kernel among some of the training sets, given by rising numbers."""
+        references = self.gallery.references
+        some = references if len(which) == len(references) else references[which]
+        return similarities(some, some, self.similarity.as_kernel(own=True))
+
+
+class Assessment(NamedTuple):
+    """What a model makes of some sets.
+
+    Attributes
+    ----------
+    scores : (n_sets, n_classes) array; probabilities if the model is calibrated
+    familiarity : (n_sets,) array, higher for sets that are more like the known classes
+    similarity : (n_sets, n_training_sets) array of the members' mean similarity
+    """
+
+    scores: Array
+    familiarity: Array
+    similarity: Array
 
 
 @dataclass(eq=False)
@@ -103,6 +115,9 @@ class Model:
     labels : (n_training_sets,) array of class numbers
     layout : the shape and the column names of a vector
     sharpness : the factor on the scores before the softmax, or None if there are no probabilities
+    familiarity : the scale of familiarity from held-out sets, or None if no sets were held out
+    validation : the held-out accuracy at the fit, as the estimators' `validation_` has it, or None
+    names, pictures : a name, and for images a small picture, of each training set; or None
     """
 
     members: list[Member]
@@ -110,41 +125,91 @@ class Model:
     labels: Array
     layout: Layout
     sharpness: float | None = None
+    familiarity: Familiarity | None = None
+    validation: dict[str, Any] | None = None
+    names: list[str] | None = None
+    pictures: Array | None = None
+
+    @property
+    def galleries(self) -> list[Gallery]:
+        return list(dict.fromkeys(member.gallery for member in self.members))
 
     def scores(self, X: Iterable[Array]) -> Array:
         """Each set's score for each class, (n_sets, n_classes): a probability, if calibrated."""
         sets = check_sets(X, self.layout)
-        scores = np.zeros((len(sets), len(self.classes)))
+        votes = np.zeros((len(sets), len(self.classes)))
         for run, member, matches in self._matches(sets):
-            scores[run] += member.weight * evened(member.rule(matches), member.spread)
-        return scores if self.sharpness is None else softmax(self.sharpness * scores)
+            votes[run] += member.vote(member.rule(matches))
+        return self._calibrated(votes)
 
-    def similarity(self, X: Iterable[Array]) -> Array:
-        """The members' mean similarity to each training set, (n_sets, n_training_sets)."""
+    def assess(self, X: Iterable[Array]) -> Assessment:
+        """The scores, the familiarity and the similarity to each training set, in one pass.
+
+        Without a scale from held-out sets, familiarity is the similarity of the nearest set.
+        """
         sets = check_sets(X, self.layout)
-        total = np.zeros((len(sets), len(self.labels)))
+        votes, scores, nearest = np.zeros((3, len(sets), len(self.classes)))
+        similarity = np.zeros((len(sets), len(self.labels)))
         for run, member, matches in self._matches(sets):
-            total[run] += member.weight * matches.similarity()
-        return total
+            own = member.rule(matches)
+            votes[run] += member.vote(own)
+            scores[run] += member.weight * own
+            nearest[run] += member.weight * matches.highest(matches.similarity())
+            similarity[run] += member.weight * matches.similarity()
+        found = signs(votes.argmax(1), scores, nearest)
+        familiarity = found[:, 0] if self.familiarity is None else self.familiarity(found)
+        return Assessment(self._calibrated(votes), familiarity, similarity)
+
+    def least_familiarity(self, false_rejection: float) -> float:
+        """The threshold on familiarity that rejects about this share of the known classes' sets."""
+        if self.familiarity is None:
+            raise ValueError(
+                "false_rejection needs a model that held sets out when it was fitted; fit Auto or "
+                "Evolved anew, or use a threshold on the score"
+            )
+        return self.familiarity.least(false_rejection)
+
+    def add(self, X: Iterable[Array], y: Any, names: Any = None) -> "Model":
+        """A new model that also has these sets, of new classes or of known ones."""
+        return updating.added(self, X, y, names)
+
+    def remove(self, label: Any) -> "Model":
+        """A new model without this class, or without a list of classes."""
+        return updating.removed(self, label)
+
+    def learn(self, team: Sequence[Member], limit: int | None = MAX_LEARNED) -> None:
+        """Let some members' common rule learn from the mean of their kernels, if it learns.
+
+        With more than `limit` sets it learns on parts, whose scores are then averaged.
+        """
+        rule, labels, total = team[0].rule, self.labels, sum(one.weight for one in team)
+        if not hasattr(rule, "learn"):
+            return
+        n_parts, rows = -(-len(labels) // (limit or len(labels))), []
+        parts = [np.sort(labels.argsort(kind="stable")[i::n_parts]) for i in range(n_parts)]
+        for part in parts:
+            kernel = sum(one.weight / total * one.kernel(part) for one in team)
+            rows.append(rule.learn(kernel, labels[part], len(self.classes)))
+        learned = np.concatenate(rows)[np.concatenate(parts).argsort()]
+        if n_parts > 1:  # a class with fewer sets than there are parts is missing from some
+            learned = (learned.T / np.minimum(np.bincount(labels), n_parts)[labels]).T
+        for member in team:
+            member.learned = learned
 
     def with_rule(self, rule: Any) -> "Model":
-        """The same members under a rule that learns from the sum of their kernels."""
-        kernel = sum(member.weight * member.kernel() for member in self.members)
-        learned = rule.learn(kernel, self.labels, len(self.classes))
+        """The same members, uncalibrated, under one rule that learns from all their kernels."""
         members = [
-            replace(
-                member,
-                similarity=member.similarity.as_kernel(),
-                rule=rule,
-                learned=learned,
-                spread=None,
-            )
-            for member in self.members
+            Member(m.gallery, m.similarity.as_kernel(), rule, m.weight) for m in self.members
         ]
-        return replace(self, members=members, sharpness=None)
+        model = replace(self, members=members, sharpness=None, familiarity=None, validation=None)
+        model.learn(members, limit=None)
+        return model
+
+    def _calibrated(self, votes: Array) -> Array:
+        return votes if self.sharpness is None else softmax(self.sharpness * votes)
 
     def _matches(self, sets: list[Array]) -> Iterator[tuple[slice, Member, Matches]]:
-        for gallery in dict.fromkeys(member.gallery for member in self.members):
+        for gallery in self.galleries:
             members = [member for member in self.members if member.gallery is gallery]
             how = members[0].similarity if len(members) == 1 else None
             for run in blocks(len(sets), gallery.references, how):

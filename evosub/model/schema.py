@@ -12,16 +12,18 @@ from evosub.geometry.spaces import Metric
 from evosub.geometry.subspaces import check_dimensions
 from evosub.model.archive import read_archive, reading
 from evosub.model.atomic import PathLike
+from evosub.model.familiarity import Familiarity
 from evosub.model.model import Gallery, Member, Model
 from evosub.model.plugin_records import plugin_record, read_plugin
+from evosub.model.roster import check_names
 from evosub.model.values import array, decode, encode
 
 VERSION = 2
 Record = dict[str, Any]
 
 
-def read_predictor(path: PathLike) -> tuple[Model, float | None, dict[str, Any]] | None:
-    """A file's Model, threshold and preprocessing, read without scikit-learn, SciPy or DEAP.
+def read_predictor(path: PathLike) -> tuple[Model, dict[str, Any], dict[str, Any]] | None:
+    """A file's Model, settings for rejection and preprocessing, read without scikit-learn.
 
     Gives None for a file that needs `load_model`: a Pipeline, a classifier of single vectors, a
     model with an `EachVector` map, or a file of format 1.
@@ -34,13 +36,13 @@ def read_predictor(path: PathLike) -> tuple[Model, float | None, dict[str, Any]]
         record = estimator["fitted"].get("model")
         if record is None or any("kind" in (one["features"] or ()) for one in record["galleries"]):
             return None
-        threshold = estimator["settings"].get("threshold")
+        settings = {key: estimator["settings"].get(key) for key in ("threshold", "false_rejection")}
         model = read_model(record, partial(read_plugin, "features"))
-        return model, threshold, decode(content["preprocessing"])
+        return model, settings, decode(content["preprocessing"])
 
 
 def model_record(model: Model, write_features: Callable[[Any], Record]) -> Record:
-    galleries = list(dict.fromkeys(member.gallery for member in model.members))
+    galleries, scale = model.galleries, model.familiarity
     collections: list[list[Array]] = []
 
     def gallery_record(gallery: Gallery) -> Record:
@@ -48,6 +50,7 @@ def model_record(model: Model, write_features: Callable[[Any], Record]) -> Recor
             "features": None if gallery.features is None else write_features(gallery.features),
             "directions": gallery.directions,
             "query_dimension": gallery.n_query_components,
+            "dimension": gallery.n_components,
         }
         if gallery.bases is not None:
             return record | {"bases": gallery.bases, "energies": gallery.energies}
@@ -58,6 +61,11 @@ def model_record(model: Model, write_features: Callable[[Any], Record]) -> Recor
         "labels": model.labels,
         "layout": layout_record(model.layout),
         "sharpness": model.sharpness,
+        "familiarity": scale
+        and {"means": scale.means, "deviations": scale.deviations, "known": scale.known},
+        "validation": encode(model.validation),
+        "names": model.names,
+        "pictures": model.pictures,
         "members": [_member_record(one, galleries.index(one.gallery)) for one in model.members],
         "galleries": [*map(gallery_record, galleries)],
         "collections": [_collection_record(sets, model.layout) for sets in collections],
@@ -76,8 +84,10 @@ def read_model(record: Record, read_features: Callable[[Record], Any]) -> Model:
         features = one["features"] and read_features(one["features"])
         n_features = layout.n_features if features is None else None
         directions = array(one["directions"], "directions", "f", n_features, None)
-        check_dimensions(1, one["query_dimension"], 1)
-        gallery = Gallery(features, directions, one["query_dimension"])
+        check_dimensions(one["dimension"], one["query_dimension"], 1)
+        gallery = Gallery(
+            features, directions, one["query_dimension"], n_components=one["dimension"]
+        )
         if "collection" in one:
             gallery.sets = collections[one["collection"]]
             return gallery
@@ -90,7 +100,15 @@ def read_model(record: Record, read_features: Callable[[Record], Any]) -> Model:
 
     galleries = [*map(read_gallery, record["galleries"])]
     members = [_read_member(one, galleries, len(labels)) for one in record["members"]]
-    return Model(members, classes, labels, layout, _number(record["sharpness"]))
+    model = Model(members, classes, labels, layout, _number(record["sharpness"]))
+    if scale := record["familiarity"]:
+        sizes = {"means": 3, "deviations": 3, "known": None}
+        model.familiarity = Familiarity(*(array(scale[k], k, "f", n) for k, n in sizes.items()))
+    if (pictures := record["pictures"]) is not None:
+        model.pictures = array(pictures, "pictures", "u", len(labels), *pictures.shape[1:])
+    model.validation = decode(record["validation"])
+    model.names = check_names(record["names"], len(labels))
+    return model
 
 
 def layout_record(layout: Layout) -> Record:

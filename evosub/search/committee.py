@@ -8,6 +8,8 @@ import numpy as np
 from scipy.optimize import minimize_scalar
 from scipy.special import log_softmax
 
+from evosub.geometry.sets import Array
+from evosub.model.familiarity import Familiarity, signs
 from evosub.model.model import Member, evened
 from evosub.search.individual import Individual
 from evosub.search.outcome import Outcome
@@ -32,11 +34,15 @@ def complementary(search: "Search", size: int) -> tuple[list[Individual], list[i
 
     An individual may be added again, which gives it another vote (Caruana et al. 2004).
     """
-    known = {one.key: one for one in [*search.ranking, *search.recent]}
-    candidates = [one for one in known.values() if one.fitness.values[0] > -np.inf]
+    candidates = eligible(search)
     chosen = most_helpful(search.evaluator.outcomes(candidates), size, again=True)
     votes = sorted(Counter(chosen).items(), key=lambda item: -candidates[item[0]].fitness.values[0])
     return [candidates[i] for i, _ in votes], [count for _, count in votes]
+
+
+def eligible(search: "Search") -> list[Individual]:
+    """The champions, fittest first, and the other recent candidates."""
+    return list({one.key: one for one in [*search.ranking, *search.recent]}.values())
 
 
 def most_helpful(outcomes: Sequence[Outcome], n: int, again: bool = False) -> list[int]:
@@ -63,8 +69,21 @@ def most_helpful(outcomes: Sequence[Outcome], n: int, again: bool = False) -> li
 
 def joint_outcome(outcomes: Sequence[Outcome], members: Sequence[Member]) -> Outcome:
     """The held-out scores of the members together, from the outcome of each."""
-    votes = [one.weight * evened(own.scores, one.spread) for one, own in zip(members, outcomes)]
+    votes = [one.vote(own.scores) for one, own in zip(members, outcomes)]
     return Outcome(np.sum(votes, 0), outcomes[0].targets, outcomes[0].classes, outcomes[0].n_genes)
+
+
+def familiarity(
+    outcomes: Sequence[Outcome], members: Sequence[Member], usual: Array
+) -> Familiarity:
+    """The scale of familiarity, from the members' outcomes on the `usual` held-out queries."""
+    weights, chosen = (
+        [one.weight for one in members],
+        joint_outcome(outcomes, members).scores.argmax(1),
+    )
+    scores = np.tensordot(weights, [one.scores for one in outcomes], 1)
+    nearest = np.tensordot(weights, [np.asarray(one.nearest) for one in outcomes], 1)
+    return Familiarity.of(signs(chosen, scores, nearest)[usual])
 
 
 def sharpness(outcome: Outcome) -> float:

@@ -1,6 +1,6 @@
 """Cross-fitting: each fold refits the seeds without its held-out sets, and then scores those."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any, NamedTuple
@@ -19,7 +19,7 @@ from evosub.search.folds import Piece, vectors
 from evosub.search.frame import Frame
 from evosub.search.individual import Amounts, Individual, Pool
 from evosub.search.outcome import Projection
-from evosub.search.parts import Part
+from evosub.search.parts import Part, name_of
 from evosub.search.plan import Plan
 
 
@@ -80,7 +80,7 @@ class FixedMap:
         return sum(fold.pairs.flops for fold in self.folds)
 
     def scores(self, individual: Individual, amounts: Amounts, rule: Any) -> Array:
-        """The rule's scores for the held-out sets of all folds."""
+        """What `_decided` gives, for the held-out sets of all folds."""
         scores, n_classes = [], len(self.plan.judged)
         for fold, labels in zip(self.folds, self.plan.reference_labels):
             (metric,), turned = fold.frame.read([amounts])
@@ -88,12 +88,9 @@ class FixedMap:
                 fold.pairs.extended(turned),
                 self.settings.similarity(metric, individual.traits),
             )
-            matches = match(pairs, how, labels, n_classes)
-            if hasattr(rule, "learn"):
-                kernel = pairs.among_references.similarity(how.as_kernel(own=True))
-                matches.learned = rule.learn(kernel, labels, n_classes)
-            scores.append(rule(matches))
-        return np.concatenate(scores)
+            kernel = partial(pairs.among_references.similarity, how.as_kernel(own=True))
+            scores.append(_decided(rule, match(pairs, how, labels, n_classes), kernel))
+        return np.concatenate(scores, axis=1)
 
     def projections(self, individual: Individual) -> list[Projection]:
         spaces = [fold.frame.matrix(individual, fold.seeds) for fold in self.folds]
@@ -108,6 +105,7 @@ class FixedMap:
         gallery = Gallery(
             self.features, directions, self.query_k, self.training.bases, self.energies
         )
+        gallery.n_components = self.k
         members = []
         for metric, one in zip(metrics, individuals):
             metric = metric._replace(columns=np.searchsorted(used, metric.columns))
@@ -168,7 +166,7 @@ class EvolvingMap:
         self.flops = len(self.pieces) * self.n_features**2 * (len(self.pieces) + 500)
 
     def scores(self, individual: Individual, amounts: Amounts, rule: Any) -> Array:
-        """The rule's scores for the held-out sets of all folds."""
+        """What `_decided` gives, for the held-out sets of all folds."""
         member = self._member(individual, self.pieces)
         subspaces, how = member.gallery.references, member.similarity
         kernel, n_classes, scores = (
@@ -187,11 +185,10 @@ class EvolvingMap:
 
             ranks = subspaces.ranks()
             matches = Matches(compare, how, labels, n_classes, ranks[references], ranks[queries])
-            if hasattr(rule, "learn"):
-                own = kernel[np.ix_(references, references)]
-                matches.learned = rule.learn(own, labels, n_classes)
-            scores.append(rule(matches))
-        return np.concatenate(scores)
+            scores.append(
+                _decided(rule, matches, partial(kernel.__getitem__, np.ix_(references, references)))
+            )
+        return np.concatenate(scores, axis=1)
 
     def projections(self, individual: Individual) -> list[Projection]:
         features = self._member(individual, []).gallery.features
@@ -201,7 +198,7 @@ class EvolvingMap:
         )
 
     def members(self, individuals: Sequence[Individual]) -> list[Member]:
-        sets = [np.array(values) for values in self.plan.sets[: self.plan.n_training]]
+        sets = _compact(self.plan.sets[: self.plan.n_training])
         return [self._member(one, sets) for one in individuals]
 
     def _member(self, individual: Individual, sets: list[Array]) -> Member:
@@ -213,3 +210,28 @@ class EvolvingMap:
         return Member(
             Gallery(features, space.directions, None, sets=sets), how, self.settings.rule(traits)
         )
+
+
+def _decided(rule: Any, matches: Matches, kernel: Callable[[], Array]) -> Array:
+    """The rule's scores, and the similarity of each class's nearest set: (2, n_queries, n_classes).
+
+    A rule that learns first does so from the `kernel` among the fold's training sets.
+    """
+    if hasattr(rule, "learn"):
+        matches.learned = rule.learn(kernel(), matches.labels, matches.n_classes)
+    scores, nearest = rule(matches), matches.highest(matches.similarity())
+    if np.shape(scores) != nearest.shape:
+        raise ValueError(f"the rule {name_of(rule)} must return a score for each query and class")
+    return np.array([scores, nearest], float)
+
+
+def _compact(sets: list[Array]) -> list[Array]:
+    """Copies of the sets, in single precision if that hides none of their variation."""
+    vectors = np.concatenate(sets)
+    if vectors.dtype.kind == "f" and vectors.itemsize > 4:
+        with np.errstate(over="ignore"):
+            rounded = vectors.astype(np.float32)
+        usual = np.abs(vectors - np.median(vectors, axis=0)).mean(0)
+        small = np.abs(rounded - vectors).max(0) <= 1e-5 * np.where(usual > 0, usual, np.inf)
+        vectors = rounded if small.all() and np.isfinite(rounded).all() else vectors
+    return np.split(vectors, np.cumsum([*map(len, sets)])[:-1])

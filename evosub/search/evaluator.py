@@ -196,10 +196,12 @@ class Evaluator:
         for name, view in self.scorer.maps.items():
             if places := [i for i, one in enumerate(own) if one.pool.features == name]:
                 members.update(zip(places, view.members([own[i] for i in places])))
-        for i, member in members.items():
-            member.weight = float(weights[i])
-            member.learn(self.labels)
-        return Model([members[i] for i in range(len(own))], self.classes, self.labels, self.layout)
+        ordered = [members[i] for i in range(len(own))]
+        model = Model(ordered, self.classes, self.labels, self.layout)
+        for member, weight in zip(ordered, weights):
+            member.weight = float(weight)
+            model.learn([member])
+        return model
 
     def weights(self, individuals: Sequence[Individual], votes: Any = None) -> Array:
         """Weights that bring the members to one scale, however widely their scores spread."""

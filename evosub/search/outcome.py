@@ -39,6 +39,7 @@ class Outcome:
         The column of each set's true class.
     classes : (n_classes,) array of the user's labels
     n_genes : how many different genes the individual has
+    nearest : (n_sets, n_classes) array of the similarity of each class's nearest training set
     """
 
     scores: Array
@@ -47,6 +48,7 @@ class Outcome:
     n_genes: int
     _individual: Individual | None = field(default=None, repr=False)
     _project: Callable[[], list[Projection]] | None = field(default=None, repr=False)
+    nearest: Array | None = field(default=None, repr=False)
     # Once a fitness has looked at the individual, equal spaces no longer mean equal fitness.
     inspected: bool = field(default=False, init=False, repr=False)
 

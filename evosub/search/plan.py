@@ -22,6 +22,8 @@ class Plan:
     judged : the class numbers that fitness sees; the columns of its scores stand for these
     splits : for each fold, all its training pieces and the sample of its held-out pieces
     references : for each fold, the positions of the sample among its training pieces
+    targets, sources, usual : for each query, its column, the number of the held-out piece that
+        it was cut from, and whether it is a half or more of that piece
     reference_labels, query_labels : for each fold, the columns of its references and its queries
     """
 
@@ -38,6 +40,7 @@ class Plan:
         classes = np.unique(labels[:n_training])
         self.judged = sample(classes, classes, classes, MAX_CLASSES)
         self.splits, self.references, self.reference_labels, self.query_labels = [], [], [], []
+        lengths: list[int] = []
         for training, queries in made:
             seen, held = (np.array([i for i, _ in side], int) for side in (training, queries))
             references = sample(labels[seen], seen, self.judged, MAX_REFERENCES)
@@ -45,19 +48,27 @@ class Plan:
             kept = sample(labels[held], held, known, -(-limit // len(made)))
             if len(kept):
                 asked = [queries[i] for i in kept]
-                if short:
-                    asked = [part for piece in asked for part in _shorter(piece, sets)]
+                parts = [_shorter(piece, sets) if short else [piece] for piece in asked]
+                asked = [part for some in parts for part in some]
+                lengths += [*map(len, parts)]
                 self.splits.append(Split(training, asked))
                 targets = labels[[piece.owner for piece in asked]]
                 self.references.append(references)
                 self.reference_labels.append(np.searchsorted(self.judged, known))
                 self.query_labels.append(np.searchsorted(self.judged, targets))
         if not self.splits:
+            if n_training == len(classes) and all(len(one) == 1 for one in sets[:n_training]):
+                raise ValueError(
+                    "nothing can be held out for a search, as every class has a single image or "
+                    "vector; give some class a second one, or use plain MSM (--method msm)"
+                )
             raise ValueError(
-                "nothing can be held out to score a space: some class needs two vectors, and cv "
-                "must leave a held-out set's class in training; plain MSM needs neither"
+                "nothing can be held out for a search: no fold keeps a held-out set's class in "
+                "training; give the classes more sets or groups, or use plain MSM (--method msm)"
             )
         self.targets = np.concatenate(self.query_labels)
+        self.sources = np.repeat(np.arange(len(lengths)), lengths)
+        self.usual = np.concatenate([np.arange(n) < 2 for n in lengths])
 
     def sampled(self, number: int) -> Split:
         """One fold's references and queries."""

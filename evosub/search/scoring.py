@@ -19,7 +19,7 @@ from evosub.search.plan import Plan
 
 class Score(NamedTuple):
     values: tuple[float, ...]
-    scores: Array  # those of the outcome
+    scores: Array  # the outcome's `scores` and `nearest`, stacked
     inspected: bool  # whether a fitness looked at the individual itself
 
 
@@ -35,28 +35,28 @@ class Scorer:
     def outcome(
         self, individual: Individual, scores: Array | None = None, rule: Any = None
     ) -> Outcome:
-        """The individual's outcome, from its `scores` if these are known."""
+        """The individual's outcome, from its `scores` and `nearest` if these are known."""
         view, amounts = self.maps[individual.pool.features], individual.amounts
         if scores is None:
             scores = view.scores(individual, amounts, rule or view.settings.rule(individual.traits))
         project = partial(view.projections, individual)
-        return Outcome(
-            scores, self.plan.targets, self.classes, amounts.n_genes, individual, project
-        )
+        shown = scores[0], self.plan.targets, self.classes, amounts.n_genes
+        return Outcome(*shown, individual, project, nearest=scores[1])
 
     def score(self, parcel: tuple[Any, ...]) -> Score:
         """NaN, and an individual without genes, rank below everything else."""
         individual = self._unpacked(*parcel)
         if not any(gene.scale for gene in individual):
-            blank = np.zeros((len(self.plan.targets), len(self.classes)))
+            blank = np.zeros((2, len(self.plan.targets), len(self.classes)))
             return Score((-math.inf,) * len(self.objectives), blank, False)
         outcome = self.outcome(individual)
         values = tuple(objective(outcome, then=float) for objective in self.objectives)
         values = (-math.inf,) * len(values) if any(map(math.isnan, values)) else values
-        return Score(values, outcome.scores, outcome.inspected)
+        return Score(values, np.array([outcome.scores, outcome.nearest]), outcome.inspected)
 
     def held_out_scores(self, parcel: tuple[Any, ...], rule: Any) -> Array:
-        return self.outcome(self._unpacked(*parcel), rule=rule).scores
+        outcome = self.outcome(self._unpacked(*parcel), rule=rule)
+        return np.array([outcome.scores, outcome.nearest])
 
     def _unpacked(self, features: str, genes: Any, traits: Any, attributes: Any) -> Individual:
         individual = Individual(genes, self.maps[features].pool, traits)

@@ -1,0 +1,57 @@
+"""How much a set is like the known classes. A probability, shared among them, cannot say."""
+
+from dataclasses import dataclass
+from numbers import Real
+
+import numpy as np
+
+from evosub.geometry.sets import Array
+
+N_KEPT = 400  # the most held-out values that a model keeps
+
+
+def signs(chosen: Array, scores: Array, nearest: Array) -> Array:
+    """Three signs that a set belongs to its `chosen` class, (n_sets, 3).
+
+    They are the similarity of that class's nearest set, its score, and its lead over the next one.
+    """
+    own = chosen[:, None] == np.arange(scores.shape[1])
+    lead = scores[own] - np.where(own, -np.inf, scores).max(1)
+    return np.column_stack([nearest[own], scores[own], lead])
+
+
+@dataclass(eq=False)
+class Familiarity:
+    """A set is as familiar as its weakest sign, in standard deviations from a known set's mean.
+
+    Attributes
+    ----------
+    means, deviations : (3,) arrays of the signs of held-out sets of the known classes
+    known : the rising familiarities of those sets
+    """
+
+    means: Array
+    deviations: Array
+    known: Array
+
+    @classmethod
+    def of(cls, held_out: Array) -> "Familiarity":
+        scale = cls(held_out.mean(0), held_out.std(0) + 1e-6, np.empty(0))
+        scale.known = np.sort(scale(held_out))[:: 1 + len(held_out) // (N_KEPT + 1)]
+        return scale
+
+    def __call__(self, signs: Array) -> Array:
+        return ((signs - self.means) / self.deviations).min(1)
+
+    def least(self, false_rejection: float) -> float:
+        """The familiarity that about this share of new sets of the known classes fall below."""
+        check_false_rejection(false_rejection)
+        if false_rejection == 0:
+            return -np.inf
+        # A new set falls below the i-th of n others with a chance of i / (n + 1).
+        return float(np.quantile(self.known, false_rejection, method="weibull"))
+
+
+def check_false_rejection(value: object) -> None:
+    if value is not None and not (isinstance(value, Real) and 0 <= float(value) < 1):
+        raise ValueError(f"false_rejection must be a share such as 0.05; got {value!r}")

@@ -1,0 +1,29 @@
+"""What a model keeps to show its training sets to people: their names, and small pictures."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from evosub.geometry.images import as_planes, image_shape, shrunk
+from evosub.geometry.sets import Array
+
+SIDE = 32  # a picture has about this many pixels on a side
+
+
+def check_names(names: Any, n_sets: int) -> list[str] | None:
+    if names is None:
+        return None
+    if isinstance(names, str) or len(names) != n_sets:
+        raise ValueError(f"names must hold one name for each of the {n_sets} sets")
+    return [str(name) for name in names]
+
+
+def pictures_of(sets: Sequence[Array]) -> Array | None:
+    """Each set's middle image as (n, height, width) or with colours last; None if not images."""
+    shape = sets[0].shape[1:]
+    if len(shape) < 2 or not image_shape(shape):
+        return None
+    planes = shrunk(as_planes(np.array([values[len(values) // 2] for values in sets])), SIDE)
+    pictures = np.moveaxis(planes, 1, 3) if planes.shape[1] == 3 else planes.mean(1)
+    return np.rint(255 * pictures.clip(0, 1)).astype(np.uint8)
