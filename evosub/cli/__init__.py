@@ -9,17 +9,27 @@ import os
 import sys
 from collections.abc import Sequence
 from importlib import import_module
-from typing import NoReturn
+from typing import Any, NoReturn
 
 from evosub.files.output import printable
 
-COMMANDS = ("demo", "fit", "predict", "compare", "reproduce", "plugins")
+COMMANDS = ("demo", "fit", "predict", "info", "add", "remove", "compare", "reproduce", "plugins")
 
 
 class _Parser(argparse.ArgumentParser):
     def error(self, message: str) -> NoReturn:
         # The message may quote file names that the shell filled in.
         self.exit(2, f"{self.prog}: {printable(message)}; see --help\n")
+
+
+class _Version(argparse.Action):
+    """Unlike argparse's own, this looks the version up only when it is asked for."""
+
+    def __call__(self, parser: argparse.ArgumentParser, *arguments: Any, **more: Any) -> None:
+        from importlib.metadata import version
+
+        print("evosub", version("evosub"))
+        parser.exit()
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -29,6 +39,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         prog="evosub",
         description="Classify sets of images or vectors with evolved subspace methods.",
     )
+    parser.add_argument("--version", action=_Version, nargs=0, help="show the version and exit")
     commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
     for name in COMMANDS:
         module = import_module(f"evosub.cli.{name}")

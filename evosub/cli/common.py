@@ -6,6 +6,7 @@ import sys
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -61,6 +62,21 @@ def add_search_arguments(parser: argparse.ArgumentParser) -> argparse._ArgumentG
     group.add_argument("--n-angles", type=int, metavar="N", help="use the N smallest angles")
     group.add_argument("--similarity", choices=("cos2", "cos4", "angle"))
     return group
+
+
+def add_false_rejection(parser: argparse.ArgumentParser) -> None:
+    def share(text: str) -> float:
+        value = float(text[:-1]) / 100 if text.endswith("%") else float(text)
+        if not 0 <= value < 1:
+            raise argparse.ArgumentTypeError(f"give a share such as 0.05 or 5%, not {text}")
+        return value
+
+    parser.add_argument(
+        "--false-rejection",
+        type=share,
+        metavar="SHARE",
+        help="reject unfamiliar sets, at the cost of this share of the known ones, as in 0.05",
+    )
 
 
 def add_running_arguments(parser: argparse.ArgumentParser) -> None:
@@ -121,6 +137,26 @@ def labelled(path: str, data: "SetData") -> "SetData":
     if data.labels is None:
         raise ValueError(f"{path} has no labels: use a folder per class, --pattern or --label-key")
     return data
+
+
+def without_blanks(data: "SetData") -> "SetData":
+    """Leave out the sets that are all zeros, such as a video's black frames, and say so.
+
+    A class that has no other sets keeps them, so that the fit stops and names one.
+    """
+    assert data.labels is not None
+    filled = {label for label, values in zip(data.labels, data.sets) if values.any()}
+    kept = [i for i, one in enumerate(data.sets) if one.any() or data.labels[i] not in filled]
+    names = [data.names[i] for i in kept]
+    if blank := sorted(set(data.names) - set(names)):
+        note("Sets left out because they are all zeros", blank)
+    return replace(
+        data,
+        sets=[data.sets[i] for i in kept],
+        labels=data.labels[kept],
+        names=names,
+        groups=None if data.groups is None else data.groups[kept],
+    )
 
 
 def groups(data: "SetData", n_folds: int | None = None) -> Any:

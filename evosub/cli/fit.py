@@ -2,14 +2,17 @@
 
 import argparse
 import sys
-import textwrap
+from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import replace
-from typing import TYPE_CHECKING
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
 import evosub
-from evosub.cli import common
+from evosub.cli import common, summaries
 from evosub.files import options
-from evosub.files.output import printable, voting_choices
+from evosub.files.errors import listing
+from evosub.files.output import printable
 
 if TYPE_CHECKING:
     from evosub.files.data import SetData
@@ -19,6 +22,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("data", metavar="DATA", help="a folder, archive, array file or table")
     parser.add_argument("--model", required=True, metavar="FILE", help="where to save the model")
     parser.add_argument("--method", choices=common.METHODS, default="auto", help="(default: auto)")
+    common.add_false_rejection(parser)
     group = common.add_search_arguments(parser)
     for part in common.PARTS:
         group.add_argument(f"--{part}", metavar="PART")
@@ -30,6 +34,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> None:
+    from evosub.files.recordings import file_names
+
     settings = common.search_settings(arguments)
     for name, listed in common.listed_parts(arguments).items():
         if len(listed) > 1:
@@ -37,8 +43,18 @@ def run(arguments: argparse.Namespace) -> None:
         (settings[name],) = listed.values()
     common.check_output(arguments.model, arguments.data, settings.get("checkpoint"))
     model = common.build(arguments.method, settings)
+    if arguments.false_rejection is not None:
+        if "false_rejection" not in model.get_params():
+            raise ValueError(
+                f"--false-rejection needs a method that searches, such as auto; "
+                f"with {arguments.method}, give --threshold to predict"
+            )
+        model.set_params(false_rejection=arguments.false_rejection)
     data = common.load_labelled(arguments.data, arguments, for_auto=arguments.method == "auto")
-    data, extra = _without_blanks(data), {}
+    path = Path(arguments.data).expanduser()
+    names = dict(zip(data.names, file_names(path, data, options.chosen(arguments))))
+    data, extra = common.without_blanks(data), {}
+    summaries.say(_what_was_read(data, path, arguments))
     if "n_jobs" in model.get_params():
         model.set_params(
             random_state=arguments.random_state,
@@ -49,13 +65,15 @@ def run(arguments: argparse.Namespace) -> None:
         lone = common.lone_classes(data.labels, groups) if groups else []
         if lone:
             common.note("Classes with one group, which the search cannot test on another", lone)
-    with common.cluster(arguments.scheduler), common.naming_sets(arguments.data, data):
-        model.fit(data.sets, data.labels, **extra)
+    named = replace(data, names=[names[name] for name in data.names])
+    with common.cluster(arguments.scheduler), common.naming_sets(arguments.data, named):
+        model.fit(data.sets, data.labels, names=named.names, **extra)
+    if "n_jobs" not in model.get_params():
+        _validate(model, data)
     evosub.save_model(model, arguments.model, preprocessing=data.preprocessing)
-    if hasattr(model, "choices_"):
-        print("What evolved, with its share of the votes:")
-        for share, words in voting_choices(model.choices_):
-            print(f"{share:5.0%} ", "\n       ".join(textwrap.wrap(printable(words), 90)))
+    summaries.say(summaries.choices(model))
+    summaries.say(summaries.validation(model.validation_, len(model.classes_)))
+    summaries.say(summaries.rejection(model))
     if getattr(model, "stop_reason_", None) == "ran out of new candidates":
         print(
             f"The search ran out of new candidates after {model.n_evaluations_} of "
@@ -66,21 +84,30 @@ def run(arguments: argparse.Namespace) -> None:
     print(f"Fitted {len(data.sets)} sets of {len(model.classes_)} classes; saved {saved}")
 
 
-def _without_blanks(data: "SetData") -> "SetData":
-    """Leave out the sets that are all zeros, such as a video's black frames, and say so.
+def _what_was_read(data: "SetData", path: Path, arguments: argparse.Namespace) -> Iterator[str]:
+    from evosub.files.folders import left_out
+    from evosub.files.loading import is_tree
 
-    A class that has no other sets keeps them, so that the fit stops and names one.
-    """
     assert data.labels is not None
-    filled = {label for label, values in zip(data.labels, data.sets) if values.any()}
-    kept = [i for i, one in enumerate(data.sets) if one.any() or data.labels[i] not in filled]
-    names = [data.names[i] for i in kept]
-    if blank := sorted(set(data.names) - set(names)):
-        common.note("Sets left out because they are all zeros", blank)
-    return replace(
-        data,
-        sets=[data.sets[i] for i in kept],
-        labels=data.labels[kept],
-        names=names,
-        groups=None if data.groups is None else data.groups[kept],
-    )
+    lengths, shape = sorted(map(len, data.sets)), data.sets[0].shape[1:]
+    each = summaries.counted(lengths[-1], "image" if len(shape) > 1 else "vector")
+    each = each if lengths[0] == lengths[-1] else f"{lengths[0]} to {each}"
+    kinds = summaries.counted(len(set(data.labels)), "class")
+    yield f"Read {summaries.counted(len(lengths), 'set')} of {kinds}, each with {each}"
+    yield summaries.classes(data.labels)
+    yield from summaries.inputs(shape, data.preprocessing)
+    how = options.Options(**options.chosen(arguments))
+    if is_tree(path) and (files := left_out(path, how)):
+        yield f"Files left out: {listing(files)}"
+    if how.ignore:
+        yield f"Left out by --ignore: {listing(how.ignore)}"
+
+
+def _validate(model: Any, data: "SetData") -> None:
+    """Give a method that does not search a held-out accuracy too, if the sets allow it."""
+    from evosub.search.validation import cross_validated
+
+    # A method may fit all the sets, and yet not the fewer that a fold leaves it.
+    with suppress(ValueError):
+        groups = common.groups(data)
+        model.model_.validation = cross_validated(model, data.sets, data.labels, groups)

@@ -8,6 +8,7 @@ import warnings
 from collections import deque
 from collections.abc import Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import contextmanager
 from dataclasses import replace
 from itertools import takewhile
 from pathlib import Path
@@ -34,14 +35,29 @@ Groups = dict[tuple[str, str | None], list[Member]]  # each set's files, by its 
 
 def read_folder(path: Path, options: Options) -> SetData:
     """Read a folder, an archive, or one image or video."""
+    with open_groups(path, options) as groups:
+        data = read_groups(groups, options)
+    if isinstance(options.pattern, str):
+        data.preprocessing["pattern"] = [options.pattern]
+    return data
+
+
+@contextmanager
+def open_groups(path: Path, options: Options) -> Iterator[Groups]:
+    """Find the files of each set, without decoding them."""
     with open_tree(path, options) as members:
         kept = views(members, options.key)
         check_nothing_is_lost(members, options.key)
         places = _places(kept, options.key, is_folder=path.is_dir())
-        data = read_groups(_group(places, path.resolve().name, options), options)
-    if isinstance(options.pattern, str):
-        data.preprocessing["pattern"] = [options.pattern]
-    return data
+        yield _group(places, path.resolve().name, options)
+
+
+def left_out(path: Path, options: Options) -> list[str]:
+    """Name the files that belong to no set, apart from hidden and ignored ones."""
+    with open_tree(path, options) as members:
+        kept = set(views(members, options.key))
+    wanted = (m for m in members if options.key is None or options.key in m.parts[:-1])
+    return [member.name for member in wanted if member not in kept]
 
 
 def _places(members: list[Member], key: str | None, is_folder: bool) -> dict[Member, tuple]:
@@ -148,7 +164,7 @@ def _sample_size(members: list[Member]) -> list[int]:
     """Choose the size from a few files spread over the whole."""
     shapes = []
     for member in _as_stored(members[:: math.ceil(len(members) / 9)]):
-        for frame in _frames(member, None, Options()):
+        for frame in member_frames(member, None, Options()):
             shapes.append(images.frame_shape(frame))
             break
     return images.default_size(shapes)
@@ -168,7 +184,10 @@ def _content(member: Member) -> bytes:
     return b"".join(chunks)
 
 
-def _frames(member: Member, content: bytes | None, options: Options) -> Iterator[images.Frame]:
+def member_frames(
+    member: Member, content: bytes | None, options: Options
+) -> Iterator[images.Frame]:
+    """Decode a file's frames one by one, from its ``content`` if that has been read."""
     with reading(member.name), member.open() if content is None else io.BytesIO(content) as file:
         frames: Iterator[images.Frame]
         if member.suffix in VIDEOS:
@@ -184,7 +203,7 @@ def _frames(member: Member, content: bytes | None, options: Options) -> Iterator
 def _decode(member: Member, content: bytes | None, options: Options) -> tuple[list, float]:
     """Return the pixels of each frame, and the width over the height before resizing."""
     frames = []
-    for frame in _frames(member, content, options):
+    for frame in member_frames(member, content, options):
         frames.append(images.pixels(frame, options))
         options.check_memory(len(frames) * frames[-1].nbytes)
     height, width = images.frame_shape(frame)

@@ -1,20 +1,18 @@
 """Sets from a table with a row per vector."""
 
-from collections import Counter
 from dataclasses import replace
-from fnmatch import fnmatchcase
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
 from evosub.files.bookkeeping import check_features
-from evosub.files.columns import LABEL_NAMES, SET_NAMES, as_text, find, fold, gather_rows, joined
+from evosub.files.columns import as_text, gather_rows, joined
 from evosub.files.data import SetData
 from evosub.files.delimited import Delimited
-from evosub.files.errors import listing
 from evosub.files.groups import group_columns
 from evosub.files.options import Options, flag
+from evosub.files.roles import column_roles, remembered
 
 _LIKE_THOUSANDS = r"[-+]?[1-9]\d{0,2}[.,]\d{3}"
 
@@ -30,7 +28,7 @@ def read_table(path: Path, options: Options) -> SetData:
         table = Delimited(path, options)
         header, index = table.header, []
     grouping = group_columns(filter(None, header), options)
-    id_columns, label_columns, features = _roles(header, index, grouping, options)
+    id_columns, label_columns, features = column_roles(header, index, grouping, options)
     if not is_parquet:
         frame = table.rows(id_columns + label_columns + grouping)
         if _may_hide_thousands(frame[features], table.separator, options):
@@ -51,9 +49,7 @@ def read_table(path: Path, options: Options) -> SetData:
     if not options.features and not (options.query and len(features) == options.vector_length):
         sets = _numbered(ids or [np.zeros(len(values)) if labels is None else labels])
         check_features(features, values, sets, None if labels is None else _numbered([labels]))
-    roles = {"set_key": ["/".join(id_columns)] if ids else [], "label_key": label_columns}
-    roles |= {"groups": ["/".join(grouping)]} if grouping else {}
-    return replace(data, preprocessing={"features": features, **roles})
+    return replace(data, preprocessing=remembered(id_columns, label_columns, features, grouping))
 
 
 def _numbered(columns: list[np.ndarray]) -> np.ndarray:
@@ -84,47 +80,6 @@ def _read_parquet(path: Path, options: Options) -> tuple[pd.DataFrame, list[str]
         index = (file.schema_arrow.pandas_metadata or {}).get("index_columns", [])
     frame.index += 1
     return frame, index
-
-
-def _roles(
-    header: list[str], index: list[str], grouping: list[str], options: Options
-) -> tuple[list[str], list[str], list[str]]:
-    """Return the columns with the set names, the labels and the features."""
-    globs = [fold(glob) for glob in options.ignore]
-    names = [n for n in header if n and not any(fnmatchcase(fold(n), glob) for glob in globs)]
-    if repeated := [name for name, count in Counter(names).items() if count > 1]:
-        raise ValueError(f"has several columns named {listing(repeated)}")
-    features = _named_features([name for name in names if name not in grouping], options)
-    rest = [name for name in names if name not in features]
-    labels = find(rest, options.label_key, LABEL_NAMES, "label_key")
-    if not labels and "x" not in map(fold, names):  # beside an x, a y is a coordinate
-        labels = find(rest, (), ["y"], "label_key")
-    ids = find(rest, options.set_key, SET_NAMES, "set_key")
-    rest = [name for name in rest if name not in ids + labels + grouping + index]
-    is_divided = rest or (labels and not options.unlabelled and not options.query)
-    if is_divided and not ids and not options.set_size:
-        raise ValueError(
-            f"none of the columns {listing(rest + labels)} is known to name the sets; give "
-            f"{flag('set_key')}, which may be the label column, or {flag('set_size')}"
-        )
-    if not (features or rest):
-        raise ValueError("has no feature columns")
-    return ids, labels, list(features) or rest
-
-
-def _named_features(names: list[str], options: Options) -> dict[str, None]:
-    """Return the columns that the option ``features`` selects, in its order."""
-    spellings = {fold(name): name for name in names} | {name: name for name in names}
-    features: dict[str, None] = {}
-    for wanted in options.features:
-        exact = spellings.get(wanted) or spellings.get(fold(wanted))
-        found = [exact] if exact else [n for n in names if fnmatchcase(fold(n), fold(wanted))]
-        if not found:
-            raise ValueError(
-                f"has no column {wanted!r} of the {flag('features')}, only {listing(names)}"
-            )
-        features |= dict.fromkeys(found)
-    return features
 
 
 def _text(column: pd.Series) -> np.ndarray:

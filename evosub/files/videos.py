@@ -30,17 +30,25 @@ def open_video(file: IO[bytes]) -> Any:
 
 
 def video_frames(file: IO[bytes], step: int) -> Iterator[Image.Image]:
-    """Yield every ``step``-th frame, turned and mirrored as the file asks."""
+    """Yield every ``step``-th frame, turned and mirrored as the file asks.
+
+    Each image's ``info`` holds its time in ``seconds`` and the video's usual ``rate`` of frames.
+    """
     with open_video(file) as container:
         if not container.streams.video:
             raise ValueError("holds no video")
         stream = container.streams.best("video")
         check_pixels(stream.width, stream.height)
+        rate = float(stream.guessed_rate or stream.average_rate or 25)
         for number, frame in enumerate(islice(_all_frames(container, stream), 0, None, step)):
             if number == 0:
                 is_mirrored, angle = _display(frame)
+                origin = frame.time or 0
             image = ImageOps.mirror(frame.to_image()) if is_mirrored else frame.to_image()
-            yield image.rotate(angle, expand=True)
+            image = image.rotate(angle, expand=True)
+            seconds = number * step / rate if frame.time is None else frame.time - origin
+            image.info.update(seconds=seconds, rate=rate)
+            yield image
         if not _ends_properly(file, container):
             raise ValueError(_CUT_SHORT)
 

@@ -1,0 +1,73 @@
+"""The lines in which `fit` and `info` describe data and models."""
+
+import textwrap
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+from evosub.files.errors import listing
+from evosub.files.output import printable, voting_choices
+
+MOST_LISTED = 20
+
+
+def say(lines: Iterable[str]) -> None:
+    for line in lines:
+        print(printable(line), flush=True)
+
+
+def counted(count: int, noun: str) -> str:
+    """A count with its noun, as in "1 set" and "2 classes"."""
+    return f"{count} {noun}{'' if count == 1 else 'es' if noun.endswith('s') else 's'}"
+
+
+def classes(labels: Any, most: int = MOST_LISTED) -> str:
+    counts = sorted(Counter(labels.tolist()).items())
+    return "Sets per class: " + listing((f"{label} ({n})" for label, n in counts), most)
+
+
+def inputs(shape: tuple[int, ...], preprocessing: dict[str, Any]) -> Iterator[str]:
+    """What one vector is, and how files are turned into sets."""
+    if size := preprocessing.get("size") or (len(shape) > 1 and shape):
+        in_colour = preprocessing.get("colour") or preprocessing.get("channels") == "rgb"
+        colour = "colour" if in_colour or len(size) > 2 else "grey"
+        yield f"Images: {size[0]}x{size[1]} pixels (height x width), {colour}"
+    elif columns := preprocessing.get("features"):
+        yield f"Columns used: {listing(columns, MOST_LISTED)}"
+    else:
+        yield f"Vectors: {counted(preprocessing.get('n_features', shape[0]), 'feature')}"
+    if preprocessing.get("frame_step", 1) > 1:
+        yield f"Frames: one in {preprocessing['frame_step']}"
+    if size := preprocessing.get("set_size"):
+        yield f"Set size: {size}"
+
+
+def choices(model: Any) -> Iterator[str]:
+    if hasattr(model, "choices_"):
+        yield "What evolved, with its share of the votes:"
+        for share, words in voting_choices(model.choices_):
+            first = f"{share:5.0%}  "
+            yield from textwrap.wrap(
+                printable(words), 97, initial_indent=first, subsequent_indent=" " * len(first)
+            )
+
+
+def validation(found: dict[str, Any] | None, n_classes: int) -> Iterator[str]:
+    if found is None:
+        yield "Held-out accuracy: not measured; `evosub predict` reports it for labelled new sets"
+        return
+    then = "" if found["n_classes"] == n_classes else f", when it had {found['n_classes']} classes"
+    yield (
+        f"Held-out accuracy: {found['accuracy']:.1%} (95% interval {found['low']:.1%} to "
+        f"{found['high']:.1%}, on {counted(found['n_sets'], 'set')}{then})"
+    )
+    if found["confused"]:
+        pairs = (f"{true} taken for {given} ({n})" for true, given, n in found["confused"])
+        yield f"Most often confused: {listing(pairs)}"
+
+
+def rejection(classifier: Any) -> Iterator[str]:
+    if (share := getattr(classifier, "false_rejection", None)) is not None:
+        yield f"Rejects: unfamiliar sets, and with them about {100 * share:g}% of the known ones"
+    if classifier.threshold is not None:
+        yield f"Rejects: scores below {classifier.threshold:g}"
