@@ -233,7 +233,7 @@ class Individual(list[Gene]):
     @property
     def niche(self) -> tuple[Any, ...]:
         """Its main seed, dimension, feature map and rule. Different niches err differently."""
-        seed = max(self.origins.items(), key=lambda item: item[1])[0]
+        seed = max(self.origins.items(), key=lambda item: item[::-1])[0]
         return seed, self.n_components, self.pool.features, self.traits.get("rule")
 
     @property
