@@ -54,7 +54,8 @@ def _read(arguments: argparse.Namespace, saved: dict[str, Any], model: "Model") 
     if label is not None and not label.strip():
         raise ValueError("--label is empty; give the name of a class")
     has_label = label is not None
-    how = saved | {"query": has_label, "unlabelled": has_label} | options.chosen(arguments)
+    how: dict[str, Any] = saved | {"query": has_label, "unlabelled": has_label}
+    how |= options.chosen(arguments)
     data = evosub.load_sets(path, **how)
     names = file_names(path, data, how)
     if has_label:

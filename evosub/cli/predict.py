@@ -125,8 +125,8 @@ def _label_recordings(
         for row in label_recording(predictor, path, arguments.window, arguments.step, **how)
     ]
     # Of several recordings, only some may know their seconds.
-    empty = dict.fromkeys(max(rows, key=len))
-    return [empty | row for row in rows]
+    fullest = max(rows, key=len)
+    return [dict.fromkeys(fullest) | row for row in rows]
 
 
 def _full_name(name: str, path: str, arguments: argparse.Namespace) -> str:

@@ -90,7 +90,7 @@ def file_names(path: Path, data: SetData, how: dict[str, Any]) -> list[str]:
     """Return the sets' names, with the file's name for a photo that is cut out as a set."""
     if not (data.preprocessing.get("set_size") and is_tree(path)):
         return data.names
-    size, files = data.preprocessing["set_size"], {}
+    size, files = data.preprocessing["set_size"], dict[str, str]()
     with open_groups(path, Options(**how)) as groups:
         known = set(data.names)
         for (name, _), members in groups.items():
