@@ -20,12 +20,9 @@ from evosub import EvolvedSubspaceClassifier as Evolved
 FLOOR = 3  # added to both error counts of a ratio, so that no easy task carries the mean
 THREE, ONE = (0, 1, 2), (0,)
 VARIANTS: dict[str, tuple[Any, tuple[int, ...]]] = {
-    "published": (Evolved.paper(), ONE),
     "plain": (Evolved(weighted=False), ONE),
     "evolved": (Evolved(), THREE),
-    "auto-nearest": (Auto(rules=["nearest"]), ONE),
-    "auto-single": (Auto(search=Evolved(committee=1)), ONE),
-    "auto-quick": (Auto(max_evaluations=12), THREE),
+    "auto-quick": (Auto(max_evaluations=12), ONE),
     "auto-20": (Auto(max_evaluations=20), THREE),
     "auto-random-160": (Auto(max_evaluations=160, strategy="random"), THREE),
     "auto-160": (Auto(max_evaluations=160), THREE),
