@@ -127,6 +127,7 @@ def test_add_and_remove_need_no_old_photos(run):
         ("predict m new --top 0", "1 or more"),
         ("predict m new --picture why.txt", ".png"),
         ("fit train --model m --method msm --false-rejection 0.1", "--threshold"),
+        ("predict nope new", "nope: No such file or directory; check the path"),
         ("info train/notes.txt", "no evosub model"),
     ],
 )

@@ -10,7 +10,7 @@ from PIL import Image
 
 from evosub import MutualSubspaceClassifier, label_recording, load_sets
 from evosub.cli import main
-from evosub.files import loading
+from evosub.files.plain_tables import PlainTable
 from evosub.files.recordings import numbered
 from evosub.files.windows import windows
 
@@ -204,5 +204,5 @@ def test_the_quick_table_reader_agrees_with_the_full_one(tmp_path, monkeypatch, 
         return [s.tolist() for s in data.sets], repr(data.labels), data.names, data.preprocessing
 
     quick = read()
-    monkeypatch.setattr(loading, "_SMALL_TABLE_BYTES", 0)
+    monkeypatch.setattr(PlainTable, "blocks", lambda table: [])  # No table is plain now.
     assert quick == read()

@@ -54,6 +54,8 @@ def main(argv: Sequence[str] | None = None) -> int:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
     except (ImportError, MemoryError, OSError, RuntimeError, TypeError, ValueError) as error:
         lines = (str(error) or type(error).__name__).splitlines()
+        if isinstance(error, OSError) and error.filename:
+            lines = [f"{error.filename}: {error.strerror}; check the path"]
         print("evosub:", *map(printable, lines), file=sys.stderr)
         return 1
     except KeyboardInterrupt:

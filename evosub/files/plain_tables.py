@@ -19,7 +19,7 @@ from evosub.files.groups import group_columns
 from evosub.files.options import Options
 from evosub.files.roles import column_roles, remembered
 
-_BLOCK_CELLS = 50_000
+_BLOCK_CELLS = 10_000
 _UNUSUAL = {",": re.compile(r'["\t;|\0]'), "\t": re.compile(r'[",;|\0]')}
 
 

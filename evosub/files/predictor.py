@@ -13,7 +13,7 @@ from evosub.model.model import Model
 from evosub.model.schema import read_predictor
 
 Tag = TypeVar("Tag")
-_BATCH_SETS, _BATCH_NUMBERS = 256, 10**6
+_BATCH_SETS, _BATCH_NUMBERS = 64, 10**6
 
 
 class Verdict(NamedTuple):
