@@ -249,7 +249,9 @@ def test_a_lone_part_is_no_class_but_a_train_among_cars_is(tmp_path):
     assert load_sets(write(tmp_path / "2", *(f"{name}/1.png" for name in names))).names == names
 
 
-@pytest.mark.parametrize("name", ["c/1.xyz", "c.zip", "a/2.CR2", "a/2", "a/.2.png.icloud", "link"])
+@pytest.mark.parametrize(
+    "name", ["c/1.xyz", "c.zip", "a/2.CR2", "a/2.png.bad", "a/.2.png.icloud", "link"]
+)
 def test_no_picture_or_class_is_passed_over(tmp_path, name):
     write(tmp_path, "a/1.png", "b/1.png", "b/1.nef")
     for stray in ("notes/plan.txt", "a/camera.dat", "LICENSE"):
@@ -259,7 +261,7 @@ def test_no_picture_or_class_is_passed_over(tmp_path, name):
     (tmp_path / name).parent.mkdir(exist_ok=True)
     if name == "link":
         (tmp_path / name).symlink_to("nowhere")
-    elif name == "a/2":
+    elif name == "a/2.png.bad":
         write(tmp_path, name)
     else:
         (tmp_path / name).write_text("unknown")

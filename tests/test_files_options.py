@@ -37,8 +37,8 @@ def test_a_bad_option_is_named(tmp_path, option):
 def test_missing_empty_and_unknown_paths(tmp_path):
     with pytest.raises(FileNotFoundError, match="nowhere"):
         load_sets(tmp_path / "nowhere")
-    (tmp_path / "a.xlsx").touch()
+    (tmp_path / "a.docx").touch()
     with pytest.raises(ValueError, match="no images"):
         load_sets(tmp_path)
-    with pytest.raises(ValueError, match=r"a\.xlsx.*\.csv"):
-        load_sets(tmp_path / "a.xlsx")
+    with pytest.raises(ValueError, match=r"a\.docx.*\.csv"):
+        load_sets(tmp_path / "a.docx")

@@ -11,7 +11,8 @@ from typing import Any
 import numpy as np
 
 from evosub.files.columns import (
-    LABEL_NAMES,
+    ARRAY_LABEL_NAMES,
+    DATA_WORDS,
     SET_NAMES,
     as_labels,
     as_text,
@@ -19,6 +20,7 @@ from evosub.files.columns import (
     fold,
     gather_rows,
     joined,
+    partner_names,
 )
 from evosub.files.data import SetData
 from evosub.files.errors import listing, reading
@@ -26,18 +28,19 @@ from evosub.files.groups import must_find_column
 from evosub.files.options import Options, flag
 from evosub.files.variables import Variable, matlab_variables, numpy_variables
 
-_LABELS = (*LABEL_NAMES, "y")
 _FAMILIES = {True: "matlab", False: "numpy"}
 _ORDER = "csvfhwr"
-_DATA_WORDS = "x|data|images|sets|features"
 
 
-def read_arrays(path: Path, options: Options) -> SetData:
-    """Read a .mat, .npz or .npy file."""
+def read_arrays(path: Path, options: Options, given: np.ndarray | None = None) -> SetData:
+    """Read a .mat, .npz or .npy file. ``given`` holds the labels from a file of their own."""
     is_matlab = path.suffix.lower() == ".mat"
     variables = (matlab_variables if is_matlab else numpy_variables)(path, options)
     key, value = _choose(variables, options.key)
-    labels = _beside(variables, key, options.label_key, _LABELS, "label_key")
+    if given is None:
+        labels = _beside(variables, key, options.label_key, ARRAY_LABEL_NAMES, "label_key")
+    else:
+        labels = [given]
     is_field = "." in key and isinstance(value, list)
     ids = _beside(variables, key, options.set_key, SET_NAMES + ("name",) * is_field, "set_key")
     groups = _groups(variables, key, options)
@@ -138,10 +141,17 @@ def _choose(variables: dict[str, Variable], key: str | None) -> tuple[str, Varia
         return key, variables[key]
     found = [name for name, value in variables.items() if _holds_vectors(value)]
     if key and "*" in key:
-        matches = [v for n, v in variables.items() if fnmatchcase(n, key) and n not in _LABELS]
+        named = (n for n in variables if fnmatchcase(n, key) and n not in ARRAY_LABEL_NAMES)
+        matches = [variables[name] for name in named]
         if cells := [v for v in matches if isinstance(v, list) or v.ndim > 1]:
             return key, cells
     found = [name for name in found if key is None or name.startswith(f"{key}.")]
+    if key is None and len(variables) == 1:  # It may be a single vector.
+        found = list(variables)
+    # Beside X or fea, a matrix that is not named as data, labels or part of a split is unrelated.
+    likely = [n for n in found if re.search(f"{DATA_WORDS}|trai|test|val|^y|label", fold(n))]
+    if len(likely) == 1 and re.fullmatch(DATA_WORDS, fold(likely[0])):
+        found = likely
     if len(found) == 1:
         return found[0], variables[found[0]]
     shapes = (
@@ -160,8 +170,7 @@ def _beside(
     scope, dot, own = key.rpartition(".")
     vectors = {n: v for n, v in variables.items() if n != key and not _holds_vectors(v)}
     near = {n.removeprefix(scope + dot): v for n, v in vectors.items() if n.startswith(scope + dot)}
-    affix = re.sub(f"^({_DATA_WORDS})|({_DATA_WORDS})$", "", fold(own), count=1)
-    names = [affix + word for word in usual] + [word + affix for word in usual]
+    names = partner_names(own, usual)
     if not {fold(name) for name in near}.intersection(names):
         # A bare "labels" may belong to another variable, unless this is the only one.
         rivals = [n for n in variables if n.startswith(scope + dot) and n not in vectors]
@@ -249,7 +258,13 @@ def _array_axes(
     shape: tuple, is_matlab: bool, count: int | None, ids: list, options: Options
 ) -> str:
     """Return the one likely reading of an array. ``count`` is the number of labels or names."""
+    if len(shape) == 1:
+        return "f"
     if len(shape) == 2:
+        if count is None and list(shape) == options.size:
+            return "hw"
+        if is_matlab and count is None and 1 in shape and shape != (1, 1):
+            return "vf" if shape[0] == 1 else "fv"
         if is_matlab and shape.count(count) == 1:
             return "vf" if shape[0] == count else "fv"
         return _matrix_axes([shape], is_matlab, options)
@@ -279,7 +294,9 @@ def _array_axes(
         return "csvhw"[-len(shape) :]
     elif len(shape) in (4, 5, 6) and shape[-1] == 3 and min(shape[-3:-1]) > 4:
         return "csvhwr"[-len(shape) :]
-    raise _ambiguous(shape, "svf for sets of vectors, vhw for images, svhwr for colour sets")
+    raise _ambiguous(
+        shape, "svf for sets of vectors, vhw for images, hwr for one in colour, svhwr for such sets"
+    )
 
 
 def _ambiguous(shape: tuple, examples: str) -> ValueError:

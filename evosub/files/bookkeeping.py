@@ -6,7 +6,7 @@ import numpy as np
 
 from evosub.files.columns import words
 from evosub.files.errors import listing
-from evosub.files.options import flag
+from evosub.files.options import Options, flag
 
 _NUMBER = r"(_?(id|idx|index|no|nr|num|number|count|counter|code))?"
 _UNIT = r"(_?([mun]?s|m?secs?|(milli|micro|nano)?seconds|millis|utc|unix))?"
@@ -22,6 +22,11 @@ _LIKELY_NAMES = re.compile(
 )
 # With fewer rows, a measurement could look like a counter or a code by chance.
 _ROWS_FOR_EXACT, _ROWS_FOR_ROUGH = 10, 20
+
+
+def needs_check(names: list[str], options: Options) -> bool:
+    """Columns pass unchecked if the user has listed them, or if a model expects just so many."""
+    return not options.features and not (options.query and len(names) == options.vector_length)
 
 
 def check_features(

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -11,6 +12,8 @@ from evosub.files.errors import listing
 from evosub.files.options import Options, composed, flag
 
 LABEL_NAMES = ("label", "labels", "class", "category", "target", "targets")
+ARRAY_LABEL_NAMES = (*LABEL_NAMES, "y", "gnd")
+DATA_WORDS = "x|data|images|sets|features|fea"
 SET_NAMES = ("set", "setid", "setids", "setname", "sequence", "sequenceid")
 _INVISIBLE = re.compile("[\u200b\u200e\u200f\u2060\ufeff]")  # Pasted text brings these along.
 
@@ -46,6 +49,12 @@ def find(
     return found
 
 
+def partner_names(name: str, usual: Iterable[str]) -> list[str]:
+    """Return the folded names that go with some data: ``ytrain`` for ``X_train``, and so on."""
+    affix = re.sub(f"^({DATA_WORDS})|({DATA_WORDS})$", "", fold(name), count=1)
+    return [joined for word in usual for joined in (affix + word, word + affix)]
+
+
 def as_text(values: Any, what: str) -> np.ndarray:
     """Return labels or names as trimmed text, with 1.0 written as 1."""
     values = np.asarray(values)
@@ -64,6 +73,18 @@ def as_labels(text: np.ndarray) -> np.ndarray:
     """Return integers if every label is written as one. A code such as 007 stays text."""
     is_whole = all(re.fullmatch(r"0|-?[1-9][0-9]{0,17}", label) for label in text)
     return text.astype(np.int64) if is_whole else text
+
+
+def with_labels(data: SetData, labels: np.ndarray | None) -> SetData:
+    """Give the sets, in order, the labels from a file of their own."""
+    if labels is None:
+        return data
+    if len(labels) != len(data.sets):
+        raise ValueError(
+            f"found {len(labels)} labels for {len(data.sets)} sets of "
+            f"{sum(map(len, data.sets))} vectors in all; check {flag('label_file')}"
+        )
+    return replace(data, labels=as_labels(labels))
 
 
 def _runs_in_file_order(labels: np.ndarray, name: str, set_size: int | None) -> np.ndarray:

@@ -15,7 +15,8 @@ def reading(what: object) -> Iterator[None]:
     except Exception as error:
         reason = " ".join(str(getattr(error, "strerror", None) or error).split())
         kind = OSError if isinstance(error, OSError) else ValueError
-        raise kind(f"{what}: {reason or type(error).__name__}") from error
+        reason = reason or type(error).__name__
+        raise kind(f"{what}: {reason}" if what else reason) from error
 
 
 def listing(items: Iterable[object], most: int = 8) -> str:

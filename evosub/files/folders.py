@@ -1,134 +1,107 @@
-"""Sets of images and videos, told apart by their folders or file names."""
+"""Sets from a folder or an archive, and the decoding of its images and videos."""
 
 import io
 import math
 import os
-import re
 import warnings
 from collections import deque
-from collections.abc import Iterable, Iterator
+from collections.abc import Container, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
-from dataclasses import replace
-from itertools import takewhile
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
 from PIL import Image
 
 from evosub.files import images
-from evosub.files.contents import check_not_a_split, check_nothing_is_lost, is_part, views
+from evosub.files.contents import VIEWS, check_nothing_is_lost, data_files, files_named, identified
 from evosub.files.data import SetData
-from evosub.files.errors import listing, reading
-from evosub.files.options import Options, flag
+from evosub.files.errors import reading
+from evosub.files.label_files import LabelTable, find_label_table, label_partners
+from evosub.files.layout import Groups, find_places, group
+from evosub.files.members import read_as_one, read_members
+from evosub.files.options import Options
 from evosub.files.proportions import checked_aspect
 from evosub.files.trees import Member, open_tree
 from evosub.files.videos import VIDEOS, video_frames
 
-COIL_NAME = r"^(obj\d+)__\d+\."
 MAX_IMAGE_BYTES = 10**9
 _THREADED_BYTES = 30_000  # a smaller file decodes faster than it is handed to a thread
 _N_THREADS = min(4, os.cpu_count() or 1)
 
-Groups = dict[tuple[str, str | None], list[Member]]  # each set's files, by its name and label
+
+@dataclass
+class _Tree:
+    """An open tree: all its files, those with the data, and the table that labels them, if any."""
+
+    members: list[Member]
+    places: dict[Member, tuple]
+    table: LabelTable | None
+    root: str
+    options: Options
+
+    def grouped(self, wholes: Container[Member]) -> Groups:
+        if self.table:
+            return self.table.group(self.places, wholes, self.options)
+        return group(self.places, wholes, self.root, self.options)
+
+    def videos(self) -> set[Member]:
+        return {member for member in self.places if member.suffix in VIDEOS}
+
+
+@contextmanager
+def _open(path: Path, options: Options) -> Iterator[_Tree]:
+    with open_tree(path, options) as listed:
+        members = identified(listed)
+        kept = data_files(members, options.key)
+        check_nothing_is_lost(members, kept, options.key)
+        folder = options.key if options.key in kept[0].parts[:-1] else None
+        if folder or (options.key and files_named(kept, options.key)):
+            options = replace(options, key=None)  # Otherwise it names something within each file.
+        table, kept = find_label_table(members, kept, path, options)
+        places = find_places(kept, folder, is_folder=path.is_dir())
+        if table and table.adds_nothing(places, options):
+            table = None
+        yield _Tree(members, places, table, path.resolve().name, options)
 
 
 def read_folder(path: Path, options: Options) -> SetData:
     """Read a folder, an archive, or one image or video."""
-    with open_groups(path, options) as groups:
-        data = read_groups(groups, options)
+    with _open(path, options) as tree:
+        files = list(tree.places)
+        if files[0].suffix in VIEWS:
+            data = read_groups(tree.grouped(tree.videos()), options)
+        elif tree.table or not (whole := read_as_one(files, tree.members, path, tree.options)):
+            data = read_members(tree.places, tree.grouped, tree.options)
+        else:
+            data = whole
     if isinstance(options.pattern, str):
         data.preprocessing["pattern"] = [options.pattern]
-    return data
+    return tree.table.completed(data) if tree.table else data
 
 
 @contextmanager
 def open_groups(path: Path, options: Options) -> Iterator[Groups]:
-    """Find the files of each set, without decoding them."""
-    with open_tree(path, options) as members:
-        kept = views(members, options.key)
-        check_nothing_is_lost(members, options.key)
-        places = _places(kept, options.key, is_folder=path.is_dir())
-        yield _group(places, path.resolve().name, options)
+    """Find the files of each set, without reading them. A file of numbers counts as a set."""
+    with _open(path, options) as tree:
+        yield tree.grouped({m for m in tree.places if m.suffix not in images.IMAGES})
+
+
+def holds_pictures(path: Path, options: Options) -> bool:
+    """Tell whether the data of a tree is images and videos."""
+    with _open(path, options) as tree:
+        return next(iter(tree.places)).suffix in VIEWS
 
 
 def left_out(path: Path, options: Options) -> list[str]:
-    """Name the files that belong to no set, apart from hidden and ignored ones."""
-    with open_tree(path, options) as members:
-        kept = set(views(members, options.key))
-    wanted = (m for m in members if options.key is None or options.key in m.parts[:-1])
-    return [member.name for member in wanted if member not in kept]
-
-
-def _places(members: list[Member], key: str | None, is_folder: bool) -> dict[Member, tuple]:
-    """Give each file the folders above it, without those that only wrap the data."""
-    folders = [m.parts[:-1] for m in members]
-    n_wrappers = len(list(takewhile(lambda level: len(set(level)) == 1, zip(*folders))))
-    if key is not None:
-        if key not in folders[0][:n_wrappers]:
-            raise ValueError(f"has several subfolders named {key!r}; give the path of one")
-        n_wrappers = folders[0].index(key) + 1
-    elif is_folder:
-        # A lone folder may be the only class, unless it is named as a part of a split.
-        parts = [i + 1 for i, name in enumerate(folders[0][:n_wrappers]) if is_part(name)]
-        n_wrappers = min(n_wrappers, max(0, max(map(len, folders)) - 2, *parts))
-    places = {member: folder[n_wrappers:] for member, folder in zip(members, folders)}
-    check_not_a_split({place[0] for place in places.values() if place})
-    return places
-
-
-def _group(places: dict[Member, tuple], root: str, options: Options) -> Groups:
-    pattern, names = options.pattern, [member.parts[-1] for member in places]
-    is_flat = len(set(places.values())) == 1 and len(places) > 1
-    if not isinstance(pattern, str):  # a list, from `preprocessing`, holds patterns to try
-        fitting = (p for p in pattern or () if is_flat and all(re.search(p, n) for n in names))
-        pattern = next(fitting, None)
-    if not pattern and is_flat and any(re.search(COIL_NAME, name) for name in names):
-        pattern = COIL_NAME
-    if not pattern:
-        _check_depths(places)
-    groups: Groups = {}
-    for member, place in places.items():
-        label = place[0] if place else None
-        if pattern:
-            label, set_name = _match(pattern, member)
-            place = (*(() if is_flat else place), label, set_name)
-        if member.suffix in VIDEOS:
-            place = (*places[member], member.parts[-1])
-        groups.setdefault(("/".join(filter(None, place)) or root, label), []).append(member)
-    return groups
-
-
-def _check_depths(places: dict[Member, tuple]) -> None:
-    depths = {len(p): m.name for m, p in places.items() if m.suffix in images.IMAGES}
-    is_labelled = {bool(place): member.name for member, place in places.items()}
-    for examples in (depths, is_labelled):
-        if len(examples) > 1:
-            raise ValueError(
-                f"files lie at different depths ({listing(examples.values())}); move the odd "
-                f"ones, or leave them out with {flag('ignore')}"
-            )
-    if depths and max(depths) > 2:
-        raise ValueError(
-            f"{depths[max(depths)]} lies deeper than class/set/image; choose a subfolder with "
-            f"{flag('key')}"
-        )
-
-
-def _match(pattern: str, member: Member) -> tuple[str, str | None]:
-    """Return the label and the set that a file's name states."""
-    with reading(flag("pattern")):
-        match = re.search(pattern, member.parts[-1])
-    if not match:
-        raise ValueError(
-            f"{member.name} does not match {pattern}; change {flag('pattern')} or leave the file "
-            f"out with {flag('ignore')}"
-        )
-    named = match.groupdict()
-    unnamed = [g for i, g in enumerate(match.groups(), 1) if i not in match.re.groupindex.values()]
-    if not (label := named.get("label") or next(iter(unnamed), None)):
-        raise ValueError(f"{flag('pattern')} needs a (group) around the label in {member.name}")
-    return label, named.get("set")
+    """Name the files that were not used, apart from hidden and ignored ones."""
+    with _open(path, options) as tree:
+        used = {*tree.places, tree.table and tree.table.source}
+    if len(tree.places) == 1:
+        used |= {*label_partners(next(iter(tree.places)), tree.members)}
+    wanted = (m for m in tree.members if options.key is None or options.key in m.parts[:-1])
+    return [member.name for member in wanted if member not in used]
 
 
 def read_groups(groups: Groups, options: Options) -> SetData:

@@ -1,28 +1,18 @@
-"""``load_sets``: choose the reader, then finish every kind of data the same way."""
+"""``load_sets``: read a file or a folder, then cut and group its sets."""
 
-import math
 import os
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
-from evosub.files import images
-from evosub.files.arrays import read_arrays
+from evosub.files.contents import NUMBERS, VIEWS, identified
 from evosub.files.data import SetData
 from evosub.files.errors import reading
 from evosub.files.folders import read_folder
 from evosub.files.groups import with_groups_from_names
+from evosub.files.members import read_with_labels
 from evosub.files.options import Options, flag
-from evosub.files.plain_tables import plain_table
-from evosub.files.proportions import checked_aspect
-from evosub.files.trees import ARCHIVES
-from evosub.files.videos import VIDEOS
-
-_ARRAYS = (".mat", ".npz", ".npy")
-_TABLES = (".csv", ".tsv", ".txt", ".parquet", ".pq")
-_SMALL_TABLE_BYTES = 10**6  # A smaller table is read in less time than pandas takes to import.
+from evosub.files.trees import ARCHIVES, lone_file
 
 
 def load_sets(path: str | os.PathLike[str], *, key: str | None = None, **options: Any) -> SetData:
@@ -31,14 +21,14 @@ def load_sets(path: str | os.PathLike[str], *, key: str | None = None, **options
     Parameters
     ----------
     path : path-like
-        A folder, zip or tar of images or videos; one image or video; a MATLAB, .npz or .npy
-        file; or a CSV, TSV or Parquet table with a row per vector.
+        One image, video, table (text, workbook, Parquet or ARFF), array (MATLAB or NumPy) or file
+        of time series (.ts or .arff); or a folder, zip or tar of such files.
     key : str, optional
-        The variable, struct field or subfolder to read, where there are several.
+        The variable, struct field, sheet, subfolder or file to read, where there are several.
     **options
         The fields of :class:`evosub.files.options.Options`, which docs/data.md describes:
-        ``label_key``, ``set_key``, ``groups``, ``unlabelled``, ``query``, ``set_size``,
-        ``ignore``, ``pattern``, ``size``, ``aspect``, ``channels``, ``colour``,
+        ``label_key``, ``label_file``, ``set_key``, ``groups``, ``unlabelled``, ``query``,
+        ``set_size``, ``ignore``, ``pattern``, ``size``, ``aspect``, ``channels``, ``colour``,
         ``background``, ``frame_step``, ``image_shape``, ``axes``, ``n_features``, ``features``,
         ``decimal``, ``encoding`` and ``max_memory``.
 
@@ -73,62 +63,22 @@ def load_sets(path: str | os.PathLike[str], *, key: str | None = None, **options
 
 
 def is_tree(path: Path) -> bool:
-    """Tell whether a path is read as image and video files."""
-    return path.is_dir() or path.name.lower().endswith((*ARCHIVES, *images.IMAGES, *VIDEOS))
+    """Tell whether a path is a folder, an archive, or one image or video."""
+    if path.is_dir() or path.name.lower().endswith(ARCHIVES):
+        return True
+    return path.is_file() and identified([lone_file(path)])[0].suffix in VIEWS
 
 
 def _read(path: Path, options: Options) -> SetData:
-    name = path.name.lower()
     if is_tree(path):
         return read_folder(path, options)
-    if name.endswith(_ARRAYS):
-        return _finish(read_arrays(path, options), options, column_major=name.endswith(".mat"))
-    if name.endswith(_TABLES):
-        if path.stat().st_size < _SMALL_TABLE_BYTES and (plain := plain_table(path, options)):
-            return _finish(plain.sets(), options, column_major=False)
-        from evosub.files.tables import read_table
-
-        return _finish(read_table(path, options), options, column_major=False)
-    raise ValueError(
-        "is of no known kind; give a folder, zip or tar of images, an image, a video, or a file "
-        f"that ends in {', '.join(_ARRAYS + _TABLES)}"
-    )
-
-
-def _finish(data: SetData, options: Options, column_major: bool) -> SetData:
-    """Check sets that came as numbers, and treat those that are images as image files are."""
-    sets, preprocessing = data.sets, dict(data.preprocessing)
-    if not sets or not sets[0].size:
-        raise ValueError("holds no vectors")
-    options.check_memory(sum(one.nbytes for one in sets))
-    if sets[0].ndim == 2:
-        length = options.vector_length or sets[0].shape[1]
-        for name, vectors in zip(data.names, sets):
-            if vectors.shape[1] != length:
-                hint = (
-                    f"; check {flag('image_shape')}" if options.size or options.image_shape else ""
-                )
-                raise ValueError(f"set {name} has {vectors.shape[1]} features, not {length}{hint}")
-        if not (shape := options.image_shape or options.size):
-            sets = [np.ascontiguousarray(vectors) for vectors in sets]
-            return replace(data, sets=sets, preprocessing=preprocessing | {"n_features": length})
-        sets = [s.reshape(len(s), *shape, order="F" if column_major else "C") for s in sets]
-        preprocessing["image_shape"] = shape
-        if not options.image_shape:  # Vectors that are unfolded to `size` are resized already.
-            options = replace(options, aspect=None)
-    aspects = [[one.shape[2] / one.shape[1]] for one in sets]
-    preprocessing["aspect"] = checked_aspect(data.names, aspects, options)
-    options = replace(
-        options, size=options.size or images.default_size([s.shape[1:3] for s in sets])
-    )
-    n_numbers = math.prod(options.size) * options.n_planes
-    options.check_memory(sum(len(s) * s.itemsize for s in sets) * n_numbers)
-    resized, options = images.settled(
-        lambda how: [np.ascontiguousarray(images.array_pixels(s, how)) for s in sets], options
-    )
-    return replace(
-        data, sets=resized, preprocessing=preprocessing | images.image_preprocessing(options)
-    )
+    (file,) = identified([lone_file(path)])
+    if file.suffix not in NUMBERS:
+        raise ValueError(
+            "is of no known kind; give a folder, a zip or tar, an image, a video, or a file that "
+            f"ends in {', '.join(sorted(suffix.split()[0] for suffix in NUMBERS))}"
+        )
+    return read_with_labels(file, map(lone_file, path.parent.iterdir()), path.parent, options)
 
 
 def _cut(data: SetData, size: int) -> SetData:

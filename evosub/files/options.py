@@ -48,9 +48,12 @@ def _option(text: str, default: Any = None, **argument: Any) -> Any:
 class Options:
     """How to read a file or folder. An option that does not apply to its kind has no effect."""
 
-    key: str | None = _option("variable, struct field or subfolder to read", metavar="NAME")
+    key: str | None = _option("variable, field, sheet, subfolder or file to read", metavar="NAME")
     label_key: str | Sequence[str] = _option(
         "column, variable or field with the labels", (), metavar="NAME"
+    )
+    label_file: str | None = _option(
+        "file with the labels: a table that names files, or a list in order", metavar="FILE"
     )
     set_key: str | Sequence[str] = _option(
         "column, variable or field that names each vector's set", (), metavar="NAME"
@@ -69,7 +72,10 @@ class Options:
         "cut every set into sets of N vectors; 0 keeps them whole", type=int, metavar="N"
     )
     ignore: Sequence[str] = _option(
-        "files, folders or columns to leave out; * is a wildcard", (), type=names, metavar="A,B"
+        "files, folders or columns to leave out; * is a wildcard",
+        (),
+        type=names,
+        metavar="A,B",
     )
     pattern: str | Sequence[str] | None = _option(
         "regular expression that finds the label in a file name, as in '(.+)_'", metavar="REGEX"

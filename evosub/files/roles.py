@@ -24,7 +24,10 @@ def column_roles(
         labels = find(rest, (), ["y"], "label_key")
     ids = find(rest, options.set_key, SET_NAMES, "set_key")
     rest = [name for name in rest if name not in ids + labels + grouping + index]
-    is_divided = rest or (labels and not options.unlabelled and not options.query)
+    is_expected = options.query and not features and len(rest) == options.vector_length
+    is_divided = (rest and not is_expected) or (
+        labels and not options.unlabelled and not options.query
+    )
     if is_divided and not ids and not options.set_size:
         raise ValueError(
             f"none of the columns {listing(rest + labels)} is known to name the sets; give "

@@ -1,55 +1,109 @@
 """Sets from a table with a row per vector."""
 
+from collections.abc import Sequence
 from dataclasses import replace
-from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from evosub.files.bookkeeping import check_features
-from evosub.files.columns import as_text, gather_rows, joined
+from evosub.files.bookkeeping import check_features, needs_check
+from evosub.files.columns import as_text, gather_rows, joined, with_labels
 from evosub.files.data import SetData
 from evosub.files.delimited import Delimited
 from evosub.files.groups import group_columns
 from evosub.files.options import Options, flag
+from evosub.files.parquet import read_parquet
 from evosub.files.roles import column_roles, remembered
+from evosub.files.trees import Member
 
+_NAN = ("nan", "NaN", "NAN")
 _LIKE_THOUSANDS = r"[-+]?[1-9]\d{0,2}[.,]\d{3}"
 
 
-def read_table(path: Path, options: Options) -> SetData:
-    """Read a CSV, TSV or Parquet file."""
-    options.check_memory(path.stat().st_size)
-    is_parquet = path.suffix.lower() in (".parquet", ".pq")
-    if is_parquet:
-        frame, index = _read_parquet(path, options)
-        header = list(frame.columns)
-    else:
-        table = Delimited(path, options)
-        header, index = table.header, []
+def read_partitions(
+    parts: list[Member],
+    name: str,
+    options: Options,
+    given: np.ndarray | None = None,
+    is_alone: bool = True,
+) -> SetData:
+    """Read one or more Parquet files as one table."""
+    frame, index, options = read_parquet(parts, options)
+    return read_table(frame, name, options, given, is_alone, index)
+
+
+def read_table(
+    table: Delimited | pd.DataFrame | dict[str, np.ndarray],
+    name: str,
+    options: Options,
+    given: np.ndarray | None = None,
+    is_alone: bool = True,
+    index: Sequence[str] = (),
+) -> SetData:
+    """Gather a table's rows into sets. ``given`` holds labels for its rows or for its sets."""
+    if isinstance(table, dict):
+        table = pd.DataFrame(table).rename(lambda row: row + 1)
+    is_bare = isinstance(table, Delimited) and table.is_bare
+    is_whole = not is_alone or given is not None
+    if is_bare:
+        _name_columns(table, options, is_whole)
+    header = table.header if isinstance(table, Delimited) else list(table.columns)
     grouping = group_columns(filter(None, header), options)
-    id_columns, label_columns, features = column_roles(header, index, grouping, options)
-    if not is_parquet:
+    # With a set size, a table needs no column that names its sets.
+    needs_no_sets = is_whole or (is_bare and (options.query or options.unlabelled))
+    how = replace(options, set_size=1) if needs_no_sets else options
+    id_columns, label_columns, features = column_roles(header, list(index), grouping, how)
+    if isinstance(frame := table, Delimited):
         frame = table.rows(id_columns + label_columns + grouping)
         if _may_hide_thousands(frame[features], table.separator, options):
             frame = table.rows(id_columns + label_columns + grouping + features)
     if frame.empty:
         raise ValueError("has no rows below its header")
     # Only the first column may go without a name: pandas and R write the row numbers there.
-    unnamed = [i for i, name in enumerate(header) if i and not name]
+    unnamed = [i for i, column in enumerate(header) if i and not column]
     if not options.features and frame.iloc[:, unnamed].notna().any(axis=None):
         raise ValueError(
             f"row {frame.iloc[:, unnamed].first_valid_index()} has a cell with no header"
         )
-    ids = [_text(frame[name]) for name in id_columns]
+    frame = _without_padding(frame, features, id_columns)
+    ids = [_text(frame[column]) for column in id_columns]
     labels = _text(frame[label_columns[0]]) if label_columns and not options.unlabelled else None
+    if given is not None and len(given) == len(frame):
+        labels, given = given, None
     values = _numbers(frame[features], options)
-    groups = joined([_text(frame[name]) for name in grouping if options.reads_groups])
-    data = gather_rows(values, ids, labels, groups, path.name, options)
-    if not options.features and not (options.query and len(features) == options.vector_length):
+    groups = joined([_text(frame[column]) for column in grouping if options.reads_groups])
+    data = with_labels(gather_rows(values, ids, labels, groups, name, options), given)
+    if is_alone and needs_check(features, options):
         sets = _numbered(ids or [np.zeros(len(values)) if labels is None else labels])
         check_features(features, values, sets, None if labels is None else _numbered([labels]))
-    return replace(data, preprocessing=remembered(id_columns, label_columns, features, grouping))
+    roles = remembered(id_columns, label_columns, features, grouping)
+    if is_bare and features == [column for column in header if column] and is_alone:
+        del roles["features"]  # New tables may then have any names, or none.
+    return replace(data, preprocessing=roles)
+
+
+def _name_columns(table: Any, options: Options, is_whole: bool) -> None:
+    """Check that a table without a header may be read. A query may hold just the features."""
+    if options.query and len(options.features) == sum(map(bool, table.header)):
+        table.header[: len(options.features)] = options.features
+    told = (options.label_key, options.set_key, options.features, options.unlabelled, options.query)
+    if not (is_whole or any(told)):
+        raise ValueError(
+            f"row {table.n_above + 1} holds only numbers or other data, and no column names; say "
+            f"which of column1 to {[*filter(None, table.header)][-1]} holds the labels with "
+            f"{flag('label_key')}, or give {flag('label_file')} or {flag('unlabelled')}"
+        )
+
+
+def _without_padding(frame: pd.DataFrame, features: list[str], ids: list[str]) -> pd.DataFrame:
+    """Drop the rows at the end of each set whose features are all empty or NaN."""
+    is_blank = frame[features[0]].isna() | frame[features[0]].isin(_NAN)
+    if not is_blank.any():
+        return frame
+    is_blank = (frame[features].isna() | frame[features].isin(_NAN)).all(axis=1)[::-1]
+    sets = is_blank.groupby([frame[name] for name in ids] or np.zeros(len(frame)), dropna=False)
+    return frame[~(sets.cummin() & ~sets.transform("all"))[::-1]]
 
 
 def _numbered(columns: list[np.ndarray]) -> np.ndarray:
@@ -66,20 +120,6 @@ def _may_hide_thousands(features: pd.DataFrame, separator: str, options: Options
         return True
     is_clear = ((fractions != 0) & (abs(fractions) < 1)) | (abs(fractions - fractions.round(3)) > 0)
     return separator == ";" and not is_clear.any()
-
-
-def _read_parquet(path: Path, options: Options) -> tuple[pd.DataFrame, list[str]]:
-    """Return the table, and the names of the columns that were a DataFrame's index."""
-    try:
-        from pyarrow import parquet
-    except ImportError:
-        raise ValueError("reading Parquet needs PyArrow: pip install pyarrow") from None
-    with parquet.ParquetFile(path) as file:
-        options.check_memory(8 * file.metadata.num_rows * file.metadata.num_columns)
-        frame = file.read().to_pandas(ignore_metadata=True)
-        index = (file.schema_arrow.pandas_metadata or {}).get("index_columns", [])
-    frame.index += 1
-    return frame, index
 
 
 def _text(column: pd.Series) -> np.ndarray:
@@ -103,8 +143,9 @@ def _numbers(frame: pd.DataFrame, options: Options) -> np.ndarray:
     if not np.isfinite(values).all():
         row, column = np.argwhere(~np.isfinite(values))[0]
         cell = frame.iat[row, column]
+        held = "nothing" if pd.api.types.is_scalar(cell) and pd.isna(cell) else repr(str(cell)[:40])
         raise ValueError(
-            f"row {frame.index[row]} has {'nothing' if pd.isna(cell) else repr(str(cell))} in the "
+            f"row {frame.index[row]} has {held} in the "
             f"column {frame.columns[column]!r}, where a plain number belongs; correct it, or "
             f"leave the column out with {flag('ignore')}"
         )

@@ -1,10 +1,11 @@
-"""A folder, zip or tar as one list of files. Archives are read in place, never extracted."""
+"""A folder, zip or tar as one list of files. Archives are never unpacked as a whole."""
 
 import os
 import re
 import tarfile
+import tempfile
 import zipfile
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from fnmatch import fnmatch
@@ -24,26 +25,58 @@ _STRAYS = (".*", "__macosx", "@eadir", "$recycle.bin")
 
 @dataclass(frozen=True, eq=False)
 class Member:
-    """A file in a tree. Reading by ``position`` passes over a compressed tar only once."""
+    """A file in a tree. Reading by ``position`` passes over a compressed tar only once.
+
+    ``suffix`` tells the format. It is the name's ending, unless the content has shown otherwise.
+    """
 
     parts: tuple[str, ...]
     position: int
     open: Callable[[], IO[bytes]]
+    suffix: str
+    path: Path | None = None  # A file in an archive has none.
 
     @property
     def name(self) -> str:
         return "/".join(self.parts)
 
     @property
-    def suffix(self) -> str:
-        return "." + self.parts[-1].rpartition(".")[2].lower()
+    def stem(self) -> str:
+        return self.parts[-1].rpartition(".")[0] or self.parts[-1]
+
+    @contextmanager
+    def on_disk(self, options: Options) -> Iterator[Path]:
+        """Give a path for the readers that need one. An archive's file is copied for the while."""
+        if self.path:
+            yield self.path
+            return
+        with tempfile.TemporaryDirectory() as folder:
+            path = Path(folder, re.sub(r'[<>:"|?*]', "_", self.parts[-1]))
+            with self.open() as source, path.open("wb") as copy:
+                while chunk := source.read(10**6):
+                    options.check_memory(copy.tell() + len(chunk))
+                    copy.write(chunk)
+            yield path
+
+
+def _member(parts: tuple[str, ...], position: int, source: Any) -> Member:
+    suffix = "." + parts[-1].rpartition(".")[2].lower()
+    if isinstance(source, Path):
+        return Member(parts, position, lambda: source.open("rb"), suffix, source)
+    return Member(parts, position, source, suffix)
+
+
+def lone_file(path: Path) -> Member:
+    """Return a file that is in no tree."""
+    return _member((path.name,), 0, path)
 
 
 @contextmanager
 def open_tree(path: Path, options: Options) -> Iterator[list[Member]]:
     """List the files in natural order (2 before 10), without stray and ignored ones."""
+    is_left_out = _leaving_out(path, options)
     if path.is_dir():
-        yield _members(_walk(path, options), options)
+        yield _members(_walk(path, is_left_out), is_left_out)
     elif path.suffix.lower() == ".zip":
         try:
             zipped = zipfile.ZipFile(path, metadata_encoding=options.encoding or "utf-8")
@@ -55,44 +88,64 @@ def open_tree(path: Path, options: Options) -> Iterator[list[Member]]:
         with zipped:
             infos = (info for info in zipped.infolist() if not info.is_dir())
             found = ((i.filename, i.file_size, partial(zipped.open, i)) for i in infos)
-            yield _members(found, options)
+            yield _members(found, is_left_out)
     elif path.name.lower().endswith(ARCHIVES):
         with tarfile.open(path) as tar:
             files = ((i.name, i.size, partial(tar.extractfile, i)) for i in tar if not i.isdir())
-            members = _members(files, options)
+            members = _members(files, is_left_out)
             # tarfile takes a cut inside a header for the end of the archive.
             tar.fileobj.seek(tar.offset)
             if tar.fileobj.read(tarfile.BLOCKSIZE) != bytes(tarfile.BLOCKSIZE):
                 raise ValueError("the archive is truncated or damaged")
             yield members
     else:
-        yield [Member((path.name,), 0, lambda: path.open("rb"))]
+        yield [lone_file(path)]
 
 
-def _walk(folder: Path, options: Options, prefix: str = "") -> Iterator[tuple[str, int, Any]]:
+def _walk(folder: Path, is_left_out: Callable, prefix: str = "") -> Iterator[tuple[str, int, Any]]:
     with os.scandir(folder) as entries:
         for entry in entries:
             path = folder / entry.name
             if entry.is_symlink() and not path.exists():
-                if not _is_left_out([entry.name], options):
+                if not is_left_out((prefix + entry.name).split("/")):
                     raise ValueError(
                         f"{prefix}{entry.name} is a broken link; mend it or leave it out with "
                         f"{flag('ignore')}"
                     )
             elif not entry.is_dir():
-                yield prefix + entry.name, 0, partial(path.open, "rb")
-            elif not _is_left_out([entry.name], options):
+                yield prefix + entry.name, 0, path
+            elif not is_left_out((prefix + entry.name).split("/")):
                 if entry.is_symlink() and folder.resolve().is_relative_to(path.resolve()):
                     continue  # a link back to a folder that is being read
-                yield from _walk(path, options, f"{prefix}{entry.name}/")
+                yield from _walk(path, is_left_out, f"{prefix}{entry.name}/")
 
 
-def _is_left_out(parts: Iterable[str], options: Options) -> bool:
-    globs = [*_STRAYS, *(glob.lower() for glob in options.ignore)]
-    return any(fnmatch(composed(part).lower(), glob) for part in parts for glob in globs)
+def _leaving_out(root: Path, options: Options) -> Callable[[Sequence[str]], bool]:
+    """Return a test for stray files, and for those that ``ignore`` names by any run of their path.
+
+    An entry counts both as a pattern and to the letter, since a name may hold brackets or commas.
+    """
+    starts = [composed(f"{form.as_posix()}/").lower() for form in (root.absolute(), root)]
+    entries = [entry.lower().replace("\\", "/").removeprefix("./") for entry in options.ignore]
+    entries += [entry.removeprefix(start) for start in starts for entry in entries]
+    entries = [entry.strip("/") for entry in entries]
+    globs = [glob.split("/") for glob in (*_STRAYS, *entries)]
+    literal = re.sub(r"\s*,\s*", ",", f",{','.join(entries)},")
+
+    def is_left_out(parts: Sequence[str]) -> bool:
+        parts = [composed(part).lower() for part in parts]
+        for tail in (parts[start:] for start in range(len(parts))):
+            if any(len(glob) <= len(tail) and all(map(fnmatch, tail, glob)) for glob in globs):
+                return True
+            runs = ("/".join(tail[: end + 1]) for end in range(len(tail)) if entries)
+            if any(re.sub(r"\s*,\s*", ",", f",{run},") in literal for run in runs):
+                return True
+        return False
+
+    return is_left_out
 
 
-def _members(files: Iterable[tuple[str, int, Any]], options: Options) -> list[Member]:
+def _members(files: Iterable[tuple[str, int, Any]], is_left_out: Callable) -> list[Member]:
     members, total = [], 0
     for position, (name, n_bytes, opener) in enumerate(files):
         total += n_bytes
@@ -104,7 +157,7 @@ def _members(files: Iterable[tuple[str, int, Any]], options: Options) -> list[Me
         # iCloud leaves a hidden stub in place of a file, which must not pass for a stray one.
         name = re.sub(r"(^|/)\.([^/]+)\.icloud$", r"\1\2", name)
         parts = tuple(part for part in name.split("/") if part not in ("", ".", ".."))
-        if parts and not _is_left_out(parts, options):
-            members.append(Member(parts, position, opener))
+        if parts and not is_left_out(parts):
+            members.append(_member(parts, position, opener))
     members.sort(key=lambda member: member.parts)
     return natsorted(members, key=lambda member: member.parts, alg=ns.IGNORECASE)

@@ -1,19 +1,35 @@
 """The variables of MATLAB and NumPy files, as one flat dictionary."""
 
 import math
+import re
 import zipfile
-from collections.abc import Iterator
-from contextlib import suppress
+from collections.abc import Callable, Iterable, Iterator
+from fnmatch import fnmatchcase
+from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
+from evosub.files.columns import DATA_WORDS, fold
+from evosub.files.errors import reading
 from evosub.files.options import Options
 
 Variable = np.ndarray | list  # a list stands for a cell array, or a field of a struct array
 _HANDLE_MARK = 0xDD000000
 _OBJECT = np.zeros(1, "V1")  # This stands for an object, and is refused only if it is needed.
+_DAMAGED = "damaged, or not a MATLAB file"
+_DATA_KINDS = {"double", "single", "logical", "cell", "struct"}
+_DATA_KINDS |= {f"{sign}int{bits}" for sign in ("", "u") for bits in (8, 16, 32, 64)}
+
+
+class _Stored(NamedTuple):
+    """A MATLAB variable before it is read: its name, its class and the memory that it needs."""
+
+    name: str
+    kind: str
+    n_bytes: int
+    read: Callable[[], Iterable[tuple[str, Any]]]
 
 
 def numpy_variables(path: Path, options: Options) -> dict[str, Variable]:
@@ -41,48 +57,82 @@ def _read_array(file: Any) -> np.ndarray:
 
 
 def matlab_variables(path: Path, options: Options) -> dict[str, Variable]:
-    """Read a MATLAB v5 or v7.3 file. The field X of the struct s is named ``s.X``."""
+    """Read a MATLAB v5 or v7.3 file. The field X of the struct s is named ``s.X``.
+
+    A variable that cannot be read, or is too large, stops the load only if it may hold the sets.
+    """
     import h5py
 
-    options.check_memory(path.stat().st_size)
-    try:
-        n_bytes, stored = (_hdf5_variables if h5py.is_hdf5(path) else _v5_variables)(path)
-        content = dict(stored) if n_bytes <= options.max_memory * 1e9 else {}
-    except Exception as error:
-        raise ValueError(f"damaged, or not a MATLAB file ({error})") from error
-    options.check_memory(n_bytes)
-    return dict(pair for name, value in content.items() for pair in _flatten(name, value))
+    with reading(_DAMAGED):
+        stored = list((_hdf5_variables if h5py.is_hdf5(path) else _v5_variables)(path))
+    wanted = options.key.partition(".")[0] if options.key else None
+    if wanted is None:
+        wanted = next((s.name for s in stored if re.fullmatch(DATA_WORDS, fold(s.name))), "*")
+    variables: dict[str, Variable] = {}
+    total = 0
+    for name, kind, n_bytes, read in sorted(stored, key=lambda s: not fnmatchcase(s.name, wanted)):
+        is_needed = fnmatchcase(name, wanted) and (kind in _DATA_KINDS or name == wanted)
+        try:
+            if kind == "sparse" and not is_needed and len(stored) > 1:
+                raise ValueError("a sparse matrix beside the data is not worth filling in")
+            options.check_memory(total + n_bytes)
+            with reading(_DAMAGED):
+                variables |= dict(pair for item in read() for pair in _flatten(*item))
+            total += n_bytes
+        except (ValueError, OSError) as error:
+            if is_needed:
+                raise ValueError(f"{error} (in the variable {name})") from error
+            variables[name] = _OBJECT
+    return variables
 
 
-def _hdf5_variables(path: Path) -> tuple[int, Iterator[tuple[str, Any]]]:
-    """Return the memory that a v7.3 file's variables need, and an iterator that reads them."""
+def _hdf5_variables(path: Path) -> Iterator[_Stored]:
     import h5py
     import hdf5storage
 
-    sizes: list[int] = []
+    def size(item: Any, above: frozenset = frozenset()) -> int:
+        if item.id in above:
+            return 0
+        if isinstance(item, h5py.Group):
+            return sum(size(inner, above | {item.id}) for inner in item.values())
+        if h5py.check_dtype(ref=item.dtype) and item.size < 10**7:  # cells point to their contents
+            return sum(size(file[ref], above | {item.id}) for ref in item[...].flat if ref)
+        return item.nbytes
+
+    def read(name: str) -> list[tuple[str, Any]]:
+        return [(name, hdf5storage.read(name, filename=str(path)))]
+
     with h5py.File(path) as file:
-        file.visititems(lambda _, item: sizes.append(getattr(item, "nbytes", 0)))
-        names = [name for name in file if not name.startswith("#")]
-    return sum(sizes), ((name, hdf5storage.read(name, filename=str(path))) for name in names)
+        for name in (name for name in file if not name.startswith("#")):
+            attributes = file[name].attrs
+            kind = np.asarray(attributes.get("MATLAB_class", "double")).astype(str).item()
+            kind = "sparse" if "MATLAB_sparse" in attributes else kind
+            yield _Stored(name, kind, size(file[name]), partial(read, name))
 
 
-def _v5_variables(path: Path) -> tuple[int, Iterator[tuple[str, Any]]]:
-    """Do the same for older files, a variable at a time, as SciPy names every object "None"."""
+def _v5_variables(path: Path) -> Iterator[_Stored]:
+    """Take older files a variable at a time, as SciPy names every object "None"."""
     from scipy.io import loadmat, matlab, whosmat
+    from scipy.sparse import issparse
+
+    def read(part: Any, only: list[str] | None) -> Iterator[tuple[str, Any]]:
+        for name, value in loadmat(part, variable_names=only).items():
+            if name == "None" and _is_object(value):
+                yield value["s0"][0].decode(), value
+            elif not name.startswith("__"):
+                yield name, value.toarray() if issparse(value) else value
 
     with path.open("rb") as file:
         is_v4 = matlab.matfile_version(file)[0] == 0
         parts = [path] if is_v4 else [part for _, part in matlab.varmats_from_mat(file)]
-    n_bytes, widths = 0, {"double": 8, "single": 4, "sparse": 0}
     for part in parts:
-        with suppress(TypeError):  # An object has no shape in its header.
-            n_bytes += sum(math.prod(dims) * widths.get(kind, 1) for _, dims, kind in whosmat(part))
-    return n_bytes, (
-        (value["s0"][0].decode() if name == "None" and _is_object(value) else name, value)
-        for part in parts
-        for name, value in loadmat(part).items()
-        if not name.startswith("__")
-    )
+        try:
+            headers = whosmat(part)
+        except TypeError:  # An object has no shape in its header.
+            headers = [("None", (), "object")]
+        for name, dims, kind in headers:
+            n_bytes = math.prod(dims) * {"double": 8, "single": 4, "sparse": 8}.get(kind, 1)
+            yield _Stored(name, kind, n_bytes, partial(read, part, [name] if is_v4 else None))
 
 
 def _is_object(value: Any) -> bool:
