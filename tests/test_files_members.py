@@ -140,6 +140,13 @@ def test_a_damaged_recording_is_not_taken_for_a_note():
         load_sets("d")
 
 
+@pytest.mark.parametrize("cell", ["n/a", "inf", "#DIV/0!", "about 0.5", ""])
+def test_a_bad_first_row_is_not_taken_for_a_header(cell):
+    put("d/a/1.csv", f"{cell},1.5,2\n3,4,5\n6,7,8\n")
+    with pytest.raises(ValueError, match=r"row 1 has .* in the column 'column1'"):
+        load_sets("d")
+
+
 def test_a_clock_in_every_recording_is_no_feature():
     for i, label in enumerate("aabb"):
         put(f"d/{label}/{i}.txt", np.c_[np.arange(len(SETS[i])) / 50, SETS[i]])
@@ -187,6 +194,35 @@ def test_a_table_beside_the_images(text):
     put("d/train.csv", text)
     assert levels(load_sets("d")) == {"a": [0, 2], "b": [1]}
     assert levels(load_sets("d/img", label_file="d/train.csv")) == {"a": [0, 2], "b": [1]}
+
+
+def test_a_list_of_labels_follows_the_order_of_the_images():
+    for i in (2, 9, 10):
+        put(f"d/{i}.png", i)
+    put("d/sample_submission.csv", "id,label\n2,x\n9,x\n10,x\n")
+    assert load_sets("d").labels is None
+    savemat("y.mat", {"labels": [5, 6, 5]}), put("y.txt", "5\n6\n5\n")
+    for name in ("y.mat", "y.txt"):
+        assert levels(load_sets("d", label_file=name)) == {"5": [2, 10], "6": [9]}
+    for text in ("5\n6\n", "file,label\na.png,5\nb.png,6\nc.png,5\n"):
+        put("y.txt", text)
+        with pytest.raises(ValueError, match="neither names the files"):
+            load_sets("d", label_file="y.txt")
+
+
+def test_a_model_remembers_which_variable_of_each_file_to_read():
+    for i, label in enumerate("aabb"):
+        Path("d", label).mkdir(parents=True, exist_ok=True)
+        np.savez(f"d/{label}/{i}", emg=-SETS[i], acc=SETS[i])
+    with pytest.raises(ValueError, match=r"emg .*acc .*--key"):
+        load_sets("d")
+    check(data := load_sets("d", key="acc"))
+    check(load_sets("d", **remembered(data)))
+    for suffix in ("npy", "csv", "xlsx"):
+        recordings(suffix, suffix + "/{label}/{i}")
+        check(load_sets(suffix, **remembered(data)))
+    with pytest.raises(ValueError, match="no subfolder or file 'acc'"):
+        load_sets("csv", key="acc")
 
 
 def test_a_label_table_that_leaves_doubt():

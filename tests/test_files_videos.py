@@ -92,3 +92,10 @@ def test_a_video_under_an_unknown_ending_does_not_vanish(tmp_path):
     write(tmp_path / "b.avi").rename(tmp_path / "b.clip")
     with pytest.raises(ValueError, match=r"b\.clip"):
         load_sets(tmp_path)
+
+
+def test_an_odd_byte_in_a_tag_stops_nothing(tmp_path):
+    path = write(tmp_path / "a.avi")
+    assert b"Lavf" in path.read_bytes()  # This is the tag that names the encoder.
+    path.write_bytes(path.read_bytes().replace(b"Lavf", b"L\xe9vf"))
+    assert len(load_sets(path).sets[0]) == 40

@@ -36,7 +36,8 @@ def read_arrays(path: Path, options: Options, given: np.ndarray | None = None) -
     """Read a .mat, .npz or .npy file. ``given`` holds the labels from a file of their own."""
     is_matlab = path.suffix.lower() == ".mat"
     variables = (matlab_variables if is_matlab else numpy_variables)(path, options)
-    key, value = _choose(variables, options.key)
+    is_plain_query = options.query and len(variables) == 1  # A remembered key need not apply.
+    key, value = _choose(variables, None if is_plain_query else options.key)
     if given is None:
         labels = _beside(variables, key, options.label_key, ARRAY_LABEL_NAMES, "label_key")
     else:

@@ -10,7 +10,6 @@ from PIL import Image
 
 from evosub.files import images
 from evosub.files.columns import words
-from evosub.files.delimited import NUMBER
 from evosub.files.errors import listing, reading
 from evosub.files.options import flag
 from evosub.files.trees import ARCHIVES, Member
@@ -78,10 +77,10 @@ def data_files(members: list[Member], key: str | None) -> list[Member]:
     numbers = _without_notes(numbers) if len(numbers) > len(pictures) else []
     if not pictures and not numbers:
         raise ValueError("holds no images, videos, tables or arrays")
-    if pictures and len(numbers) <= len(pictures) + 2:
-        return views(members, key)
     if key is not None and inside is members and (named := files_named(numbers, key)):
         return named
+    if pictures and len(numbers) <= max(len(pictures), 2):  # Those few are labels or notes.
+        return views(members, key)
     if pictures:
         raise ValueError(
             f"holds both pictures ({listing((m.name for m in pictures), 2)}) and files of numbers "
@@ -113,7 +112,7 @@ def _without_notes(members: list[Member]) -> list[Member]:
 
 def _is_mostly_numbers(text: str) -> bool:
     cells = re.findall(r"[^\s,;|]+", text)
-    return bool(cells) and 2 * sum(bool(NUMBER.fullmatch(cell)) for cell in cells) >= len(cells)
+    return bool(cells) and 2 * sum(bool(re.search(r"\d", cell)) for cell in cells) >= len(cells)
 
 
 def views(members: list[Member], key: str | None = None) -> list[Member]:

@@ -8,6 +8,7 @@ from itertools import islice
 from pathlib import Path
 from statistics import mode
 from typing import TYPE_CHECKING
+from unicodedata import normalize
 
 from evosub.files.options import Options, flag
 
@@ -15,6 +16,10 @@ if TYPE_CHECKING:
     import pandas as pd
 
 NUMBER = re.compile(r"[-+\N{MINUS SIGN}]?[.,]?\d[.,\d]*([eE][-+]?\d+)?|nan", re.IGNORECASE)
+# Such a cell is no column's name, so it must not turn a first row of data into a header.
+_BAD_NUMBER = re.compile(
+    r"[-+]?inf(inity)?|n/?a|null|none|[-?]|#\w+\S*|.*\d[.,]\d.*", re.IGNORECASE
+)
 _SEPARATORS = "\t;,| "
 _SAMPLE_ROWS = 100
 
@@ -105,10 +110,11 @@ def _is_data(row: list[str], below: list[list[str]]) -> bool:
     cells = [cell for cell in row if cell]
     if len(cells) > 1 and cells == [str(i) for i in range(len(cells))]:  # pandas names them so
         return False
-    texts = {i: _form(cell) for i, cell in enumerate(row) if cell and not NUMBER.fullmatch(cell)}
+    texts = {i: c for i, c in enumerate(row) if c and not NUMBER.fullmatch(normalize("NFKC", c))}
     return len(texts) < len(cells) and all(
-        any(i < len(other) and _form(other[i]) == form for other in below)
-        for i, form in texts.items()
+        _BAD_NUMBER.fullmatch(cell)
+        or any(i < len(other) and _form(other[i]) == _form(cell) for other in below)
+        for i, cell in texts.items()
     )
 
 

@@ -121,7 +121,7 @@ def find_label_table(
         with reading(source.name):
             table = _matched(source, files, options) if source.suffix in TABLES else None
         if table is None and (len(files) > 1 or files[0].suffix in VIEWS):
-            raise ValueError(f"no column of {source.name} names the files, such as {files[0].name}")
+            table = _in_order(source, files, root, options)
         return table, [file for file in files if table is None or file in table.rows]
     tables = []
     for source in _candidates(members, files):
@@ -133,7 +133,7 @@ def find_label_table(
             if "label" in source.stem.lower() and not (options.unlabelled or options.query):
                 raise
             continue
-        if table and 2 * len(table.rows) >= len(others):
+        if table and (2 * len(table.rows) >= len(others) or "label" in source.stem.lower()):
             tables.append(table)
     files = [file for file in files if all(file is not table.source for table in tables)]
     if len(tables) > 1:
@@ -148,10 +148,30 @@ def find_label_table(
     return next(iter(tables), None), files
 
 
+def _in_order(source: Member, files: list[Member], root: Path, options: Options) -> LabelTable:
+    """Give the files, in their natural order, the labels of a plain list."""
+    with reading(source.name):
+        is_list = source.suffix in ARRAYS or len(_columns(source, options)) == 1
+    labels = (
+        label_list(files[0], [source], root, replace(options, unlabelled=False))
+        if is_list
+        else None
+    )
+    if labels is None or len(labels) != len(files):
+        raise ValueError(
+            f"{source.name} neither names the files, such as {files[0].name}, nor lists a label "
+            f"for each of the {len(files)}; check {flag('label_file')}"
+        )
+    name = options.label_key if isinstance(options.label_key, str) else "label"
+    rows = {file: [file.name, label] for file, label in zip(files, labels.tolist())}
+    return LabelTable(source, ["", name], 0, rows)
+
+
 def _candidates(members: list[Member], files: list[Member]) -> list[Member]:
     """Return the tables that stand out from the data, by their name, format or depth."""
     ((usual, _),) = Counter((len(m.parts), m.suffix) for m in files).most_common(1)
-    tables = [member for member in members if member.suffix in TABLES]
+    # A competition's sample submission names the files too, but its labels are made up.
+    tables = [m for m in members if m.suffix in TABLES and "submission" not in m.stem.lower()]
     named = [member for member in tables if _LABEL_FILE.search(member.stem)]
     counts = Counter((len(m.parts), m.suffix) for m in tables)
     rare = {kind for kind, count in counts.items() if kind != usual and count <= _FEW}

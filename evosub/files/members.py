@@ -10,7 +10,7 @@ import numpy as np
 
 from evosub.files.bookkeeping import check_features, needs_check
 from evosub.files.columns import as_labels
-from evosub.files.contents import ARRAYS, PARQUET, check_files_are_not_a_split
+from evosub.files.contents import ARRAYS, PARQUET, WORKBOOKS, check_files_are_not_a_split
 from evosub.files.data import SetData
 from evosub.files.errors import listing, reading
 from evosub.files.label_files import label_list, label_partners
@@ -57,6 +57,8 @@ def read_members(
 ) -> SetData:
     """Read every file, and name and label its sets by its place, unless it has its own labels."""
     _check_no_copies(places)
+    if options.key and not (options.query or any(m.suffix in ARRAYS | WORKBOOKS for m in places)):
+        raise ValueError(f"has no subfolder or file {options.key!r} for {flag('key')}")
     files, n_bytes = {}, 0
     for member in sorted(places, key=lambda member: member.position):
         with reading(member.name):
@@ -65,7 +67,7 @@ def read_members(
         options.check_memory(n_bytes)
     files = {member: files[member] for member in places}
     _check_matrices(files, places, options)
-    preprocessing = _shared_columns(files)
+    preprocessing = _shared_columns(files) | ({"key": options.key} if options.key else {})
     are_frames = all(
         data.labels is None and [*map(len, data.sets)] == [1] for data in files.values()
     )

@@ -1,6 +1,7 @@
 """The .ts and .arff files of the time-series archives. A series is a set of its time steps."""
 
 import re
+from io import StringIO
 from pathlib import Path
 
 import numpy as np
@@ -15,7 +16,7 @@ from evosub.files.options import Options
 def read_ts(path: Path, options: Options) -> SetData:
     """Read a .ts file, in which a line is a series, with colons between its channels and label."""
     tags: dict[str, list[str]] = {}
-    sets, labels = [], []
+    sets, labels, n_bytes = [], [], 0
     for number, line in enumerate(map(str.strip, decoded(path, options).split("\n")), 1):
         if not line or line[0] in "#%":
             continue
@@ -37,6 +38,8 @@ def read_ts(path: Path, options: Options) -> SetData:
             if len({*map(len, steps)}) != 1:
                 raise ValueError("its channels differ in length")
             sets.append(np.column_stack(steps))
+        n_bytes += sets[-1].nbytes
+        options.check_memory(n_bytes)
     if not sets:
         raise ValueError("has no series below a line @data")
     return _numbered(sets, labels, path)
@@ -48,12 +51,11 @@ def _is_on(tags: dict[str, list[str]], tag: str) -> bool:
 
 def read_arff(path: Path, options: Options) -> SetData | dict[str, np.ndarray]:
     """Return the series of a multivariate file, or the columns of one that is a plain table."""
-    from io import StringIO
-
     from scipy.io.arff import loadarff
 
     # SciPy holds labels as ASCII, so other letters pass through it as character references.
     text = decoded(path, options).encode("ascii", "xmlcharrefreplace").decode()
+    options.check_memory(8 * text.count(","))
     with reading("damaged, or a kind of ARFF that cannot be read"):
         rows, header = loadarff(StringIO(text))
     columns = {_restored(name): rows[name] for name in header.names()}

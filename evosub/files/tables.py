@@ -55,6 +55,7 @@ def read_table(
     how = replace(options, set_size=1) if needs_no_sets else options
     id_columns, label_columns, features = column_roles(header, list(index), grouping, how)
     if isinstance(frame := table, Delimited):
+        options.check_memory(8 * table.text.count("\n") * len(header))
         frame = table.rows(id_columns + label_columns + grouping)
         if _may_hide_thousands(frame[features], table.separator, options):
             frame = table.rows(id_columns + label_columns + grouping + features)
@@ -118,6 +119,7 @@ def _may_hide_thousands(features: pd.DataFrame, separator: str, options: Options
         return False
     if options.decimal == "," or any(dtype.kind not in "biuf" for dtype in features.dtypes):
         return True
+    fractions = fractions[np.isfinite(fractions)]
     is_clear = ((fractions != 0) & (abs(fractions) < 1)) | (abs(fractions - fractions.round(3)) > 0)
     return separator == ";" and not is_clear.any()
 

@@ -25,7 +25,7 @@ def sheet_text(path: Path, options: Options) -> str:
     sheets = {composed(sheet.name): sheet for sheet in book.sheets_metadata}
     if options.key in sheets:
         names = [options.key]
-    elif options.key is None:
+    elif options.key is None or (options.query and len(sheets) == 1):
         shown = [s.name for s in sheets.values() if s.visible == SheetVisibleEnum.Visible]
         names = [composed(name) for name in shown if load(name).height]
     else:
