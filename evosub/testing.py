@@ -1,8 +1,7 @@
-"""Contract checks for plugin authors. Each takes a name, an object or a function.
+"""Checks that a part of your own keeps to its contract, for use in your tests.
 
-A check returns None, or raises an error that says which rule the part breaks.
-
->>> check_mutation(lambda individual, rng: individual[: rng.integers(len(individual)) + 1])
+Each check tries the part on small generated data, and then runs a short search with it. It returns
+None, or raises an error that says what the part does wrong.
 """
 
 import random
@@ -30,7 +29,25 @@ from evosub.search.scoring import key_of, packed
 
 
 def check_seed(seed: Any) -> None:
-    """It gives a valid space, the same each time, and leaves the training data alone."""
+    """Check a seed: a function that fits a discriminative space to the training data.
+
+    It must give a valid space, give the same one each time, and leave the data unchanged.
+
+    Parameters
+    ----------
+    seed : str, object or function
+        The seed, or its registered name.
+
+    Raises
+    ------
+    AssertionError
+        If it breaks the contract. The message says how.
+
+    Examples
+    --------
+    >>> from evosub.testing import check_seed
+    >>> check_seed(lambda training: training.spectrum[0][:, 1:])
+    """
     part, training = Part("seeds", seed), _evaluator().training
     before = training.bases.copy(), np.concatenate(training.sets)
     first, second = (part(training, then=lambda made: Space.of(made, 12)) for _ in range(2))
@@ -44,10 +61,26 @@ def check_seed(seed: Any) -> None:
 
 
 def check_fitness(fitness: Any) -> None:
-    """It is finite and repeatable, and prefers right answers to wrong ones.
+    """Check a fitness function.
 
-    One that reads the individual or its folds may be about something else, such as size. It need
-    only not prefer wrong answers.
+    It must be finite and repeatable, and prefer right answers to wrong ones. One that reads the
+    individual or its folds may be about something else, such as size, so it need only not prefer
+    wrong answers.
+
+    Parameters
+    ----------
+    fitness : str, object or function
+        The fitness function, or its registered name.
+
+    Raises
+    ------
+    AssertionError
+        If it breaks the contract. The message says how.
+
+    Examples
+    --------
+    >>> from evosub.testing import check_fitness
+    >>> check_fitness(lambda outcome: outcome.margins.mean())
     """
     part, targets = Part("fitness", fitness), np.arange(30) % 3
     noise = np.random.default_rng(0).uniform(0.1, 0.4, (30, 3))
@@ -65,14 +98,50 @@ def check_fitness(fitness: Any) -> None:
 
 
 def check_initializer(initializer: Any) -> None:
-    """It makes at least n valid individuals, from its generator alone."""
+    """Check an initializer, which makes the first population.
+
+    It must make at least n valid individuals, and draw only from the generator that it is given.
+
+    Parameters
+    ----------
+    initializer : str, object or function
+        The initializer, or its registered name.
+
+    Raises
+    ------
+    AssertionError
+        If it breaks the contract. The message says how.
+
+    Examples
+    --------
+    >>> from evosub.testing import check_initializer
+    >>> check_initializer(lambda pool, n, rng: [pool.individual(pool.genes("gds"))] * n)
+    """
     part, pool = Part("initializers", initializer), _evaluator().pool
     _check_operator(part, lambda _, rng: part(pool, 10, rng, context=Context()), least=10)
     _search(initializer=initializer)
 
 
 def check_selection(selection: Any) -> None:
-    """It returns k of the individuals that it is given, chosen with its generator alone."""
+    """Check a selection, which chooses the individuals that breed and live on.
+
+    It must return k of the individuals that it is given, and draw only from its generator.
+
+    Parameters
+    ----------
+    selection : str, object or function
+        The selection, or its registered name.
+
+    Raises
+    ------
+    AssertionError
+        If it breaks the contract. The message says how.
+
+    Examples
+    --------
+    >>> from evosub.testing import check_selection
+    >>> check_selection(lambda population, k, rng: population[:k])
+    """
     part = Part("selection", selection)
 
     def select(population: list[Individual], rng: np.random.Generator) -> list[Individual]:
@@ -86,7 +155,26 @@ def check_selection(selection: Any) -> None:
 
 
 def check_crossover(crossover: Any) -> None:
-    """It makes two valid children, also of parents with one gene, from its generator alone."""
+    """Check a crossover.
+
+    It must make two valid children, even of parents with one gene, and draw only from the generator
+    that it is given.
+
+    Parameters
+    ----------
+    crossover : str, object or function
+        The crossover, or its registered name.
+
+    Raises
+    ------
+    AssertionError
+        If it breaks the contract. The message says how.
+
+    Examples
+    --------
+    >>> from evosub.testing import check_crossover
+    >>> check_crossover(lambda a, b, rng: (a[:1] + b[1:], b[:1] + a[1:]))
+    """
     part = Part("crossover", crossover)
     _check_operator(part, lambda some, rng: _breed(part, some[:2], rng), least=2)
     _check_operator(part, lambda some, rng: _breed(part, some[2:], rng), least=2)
@@ -94,16 +182,52 @@ def check_crossover(crossover: Any) -> None:
 
 
 def check_mutation(mutation: Any) -> None:
-    """It makes a valid child, also of a parent with one gene, from its generator alone."""
+    """Check a mutation.
+
+    It must make a valid child, even of a parent with one gene, and draw only from the generator
+    that it is given.
+
+    Parameters
+    ----------
+    mutation : str, object or function
+        The mutation, or its registered name.
+
+    Raises
+    ------
+    AssertionError
+        If it breaks the contract. The message says how.
+
+    Examples
+    --------
+    >>> from evosub.testing import check_mutation
+    >>> check_mutation(lambda individual, rng: individual[: rng.integers(len(individual)) + 1])
+    """
     part = Part("mutation", mutation)
     _check_operator(part, lambda some, rng: [_breed(part, [one], rng) for one in some], least=1)
     _search(mutation=mutation)
 
 
 def check_strategy(strategy: Any) -> None:
-    """It repeats itself, leaves the global generators alone, and keeps each fitness up to date.
+    """Check a strategy, which proposes the candidates of each generation.
 
-    It must also cope with a population of two, failed candidates, two objectives and two pools.
+    It must be repeatable, leave the global random generators alone, find new candidates, and not
+    change individuals that are already scored. It must also cope with a population of two, with
+    candidates whose fitness is NaN, with two objectives and with two feature maps.
+
+    Parameters
+    ----------
+    strategy : str, object or function
+        The strategy, or its registered name.
+
+    Raises
+    ------
+    AssertionError
+        If it breaks the contract. The message says how.
+
+    Examples
+    --------
+    >>> from evosub.testing import check_strategy
+    >>> check_strategy("random")
     """
     name = f"strategy {name_of(strategy)!r}"
 
@@ -127,7 +251,26 @@ def check_strategy(strategy: Any) -> None:
 
 
 def check_rule(rule: Any) -> None:
-    """It gives each query finite scores of its own, highest for the right class on easy data."""
+    """Check a rule, which turns similarities to the training sets into class scores.
+
+    It must be a dataclass. Its scores must be finite and repeatable, must not depend on the other
+    sets that are being classified, and must be highest for the right class on easy data.
+
+    Parameters
+    ----------
+    rule : str, object or function
+        The rule, or its registered name.
+
+    Raises
+    ------
+    AssertionError
+        If it breaks the contract. The message says how.
+
+    Examples
+    --------
+    >>> from evosub.testing import check_rule
+    >>> check_rule("discriminant")
+    """
     name, given = f"rule {name_of(rule)!r}", resolve("rules", rule)
     _require(is_dataclass(given), name, "be a dataclass, so that a model file can hold it")
     sets, labels = _sets()
@@ -150,9 +293,29 @@ def check_rule(rule: Any) -> None:
 
 
 def check_features(features: Any, sets: Iterable[Any] | None = None, labels: Any = None) -> None:
-    """It maps each set to finite vectors of one length, at both ends of each of its traits.
+    """Check a feature map.
 
-    A map for images or other special data needs a few such `sets`, and their `labels`.
+    It must map each set, without looking at the others, to finite vectors of one length. This is
+    tried at both ends of the range of each setting that a search may evolve.
+
+    Parameters
+    ----------
+    features : str, object or function
+        The feature map, or its registered name.
+    sets : sequence of arrays, default=None
+        A few sets to try it on. A map for images or other special data needs them.
+    labels : array-like of shape (n_sets,), default=None
+        The labels of those sets.
+
+    Raises
+    ------
+    AssertionError
+        If it breaks the contract. The message says how.
+
+    Examples
+    --------
+    >>> from evosub.testing import check_features
+    >>> check_features("centred")
     """
     name, given = f"feature map {name_of(features)!r}", resolve("features", features)
     storable = is_dataclass(given) or isinstance(given, EachVector)

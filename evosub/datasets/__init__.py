@@ -1,14 +1,7 @@
 """Example digits, and the public data sets of the paper, from a local copy or by download.
 
-Each loader of a public data set gives one set per object, its views in natural order, and takes:
-
-path : path-like, optional
-    An archive, or a folder with the unpacked files. None downloads the official archive once,
-    checks its checksum and keeps it in the user's cache, or in the folder that EVOSUB_CACHE names.
-size : int or (height, width)
-    The size of the images.
-**options
-    ``colour`` and ``max_memory``, as for ``load_sets``.
+``DOWNLOADS`` maps the name of each official archive to its address and its checksum. A download is
+checked against that checksum.
 """
 
 import lazy_loader

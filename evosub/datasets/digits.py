@@ -9,9 +9,35 @@ from evosub.files.data import SetData
 def load_digit_sets(
     n_sets: int = 4, train_size: int = 5, test_size: int = 2
 ) -> tuple[SetData, SetData]:
-    """scikit-learn's handwritten digits (Alpaydin and Kaynak 1998), as training and test sets.
+    """Load scikit-learn's handwritten digits as training and test sets, with no download.
 
-    Each digit's first images make `n_sets` training sets, and its later ones the test sets.
+    A set is a few 8 by 8 images of one digit. Each digit's first images make its training sets, and
+    all its later ones make its test sets.
+
+    Parameters
+    ----------
+    n_sets : int, default=4
+        The number of training sets for each digit.
+    train_size : int, default=5
+        The number of images in a training set.
+    test_size : int, default=2
+        The number of images in a test set.
+
+    Returns
+    -------
+    train, test : SetData
+        Each has `sets`, `labels` and `names`.
+
+    See Also
+    --------
+    sklearn.datasets.load_digits : The images, and where they come from.
+
+    Examples
+    --------
+    >>> from evosub import load_digit_sets
+    >>> train, test = load_digit_sets()
+    >>> len(train.sets), train.sets[0].shape
+    (40, (5, 8, 8))
     """
     digits, n = load_digits(), n_sets * train_size
     train, test = [], []

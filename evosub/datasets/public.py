@@ -1,4 +1,4 @@
-"""The public data sets of the paper. The package's docstring lists the loaders' arguments."""
+"""The public data sets of the paper."""
 
 import os
 import re
@@ -15,7 +15,8 @@ from natsort import natsorted
 from evosub.files.contents import views
 from evosub.files.data import SetData
 from evosub.files.errors import reading
-from evosub.files.folders import Groups, read_groups
+from evosub.files.folders import read_groups
+from evosub.files.layout import Groups
 from evosub.files.loading import load_sets
 from evosub.files.options import Options
 from evosub.files.trees import open_tree
@@ -51,10 +52,36 @@ _ALOI_NAME = r"(?P<set>(?P<label>\d+))_[a-z][a-z\d]*\.png"
 
 
 def load_eth80(path: Source = None, *, size: Size = 64, **options: Any) -> SetData:
-    """Load ETH-80 (Leibe and Schiele 2003): 80 objects of 41 views, labelled by category.
+    """Load ETH-80: 80 objects of 41 views, labelled by their 8 categories.
 
-    ``path`` may also be a .npz file whose ``images`` have the shape (8 categories in
-    alphabetical order, objects, views, height, width).
+    Parameters
+    ----------
+    path : path-like, default=None
+        An archive, or a folder with the unpacked files. None downloads the official archive once,
+        and keeps it in your cache or in the folder that the variable EVOSUB_CACHE names. It may
+        also be a .npz file whose ``images`` have the shape (8 categories in alphabetical order,
+        objects, views, height, width).
+    size : int or (int, int), default=64
+        The height and width that the images are resized to.
+    **options : dict
+        ``colour`` and ``max_memory``, as in `evosub.load_sets`.
+
+    Returns
+    -------
+    SetData
+        One set for each object, with its views in the order of their numbers.
+
+    References
+    ----------
+    Leibe, B. and Schiele, B. (2003). "Analyzing Appearance and Contour Based Methods for Object
+    Categorization".
+
+    Examples
+    --------
+    >>> from evosub.datasets import load_eth80
+    >>> data = load_eth80(size=32)  # doctest: +SKIP
+    >>> len(data.sets)  # doctest: +SKIP
+    80
     """
     if path is None or Path(path).suffix.lower() != ".npz":
         return _load(_locate(path, ["eth80"]), _ETH80_NAME, Options(size=size, **options))
@@ -67,22 +94,108 @@ def load_eth80(path: Source = None, *, size: Size = 64, **options: Any) -> SetDa
 
 
 def load_coil20(path: Source = None, *, size: Size = 128, **options: Any) -> SetData:
-    """Load COIL-20 (Nene, Nayar and Murase 1996): 20 objects of 72 views, labelled by object."""
+    """Load COIL-20: 20 objects of 72 views, labelled by object.
+
+    Parameters
+    ----------
+    path : path-like, default=None
+        An archive, or a folder with the unpacked files. None downloads the official archive once,
+        and keeps it in your cache or in the folder that the variable EVOSUB_CACHE names.
+    size : int or (int, int), default=128
+        The height and width that the images are resized to.
+    **options : dict
+        ``colour`` and ``max_memory``, as in `evosub.load_sets`.
+
+    Returns
+    -------
+    SetData
+        One set for each object, with its views in the order of their numbers.
+
+    References
+    ----------
+    Nene, S. A., Nayar, S. K. and Murase, H. (1996). "Columbia Object Image Library (COIL-20)".
+    Technical Report CUCS-005-96, Columbia University.
+
+    Examples
+    --------
+    >>> from evosub.datasets import load_coil20
+    >>> data = load_coil20(size=32)  # doctest: +SKIP
+    >>> len(data.sets)  # doctest: +SKIP
+    20
+    """
     return _load(_locate(path, ["coil20"]), _COIL_NAME, Options(size=size, **options))
 
 
 def load_coil100(path: Source = None, *, size: Size = 128, **options: Any) -> SetData:
-    """Load COIL-100 (Nene, Nayar and Murase 1996): 100 objects of 72 views, labelled by object."""
+    """Load COIL-100: 100 objects of 72 views, labelled by object.
+
+    Parameters
+    ----------
+    path : path-like, default=None
+        An archive, or a folder with the unpacked files. None downloads the official archive once,
+        and keeps it in your cache or in the folder that the variable EVOSUB_CACHE names.
+    size : int or (int, int), default=128
+        The height and width that the images are resized to.
+    **options : dict
+        ``colour`` and ``max_memory``, as in `evosub.load_sets`.
+
+    Returns
+    -------
+    SetData
+        One set for each object, with its views in the order of their numbers.
+
+    References
+    ----------
+    Nene, S. A., Nayar, S. K. and Murase, H. (1996). "Columbia Object Image Library (COIL-100)".
+    Technical Report CUCS-006-96.
+
+    Examples
+    --------
+    >>> from evosub.datasets import load_coil100
+    >>> data = load_coil100(size=32)  # doctest: +SKIP
+    >>> len(data.sets)  # doctest: +SKIP
+    100
+    """
     return _load(_locate(path, ["coil100"]), _COIL_NAME, Options(size=size, **options))
 
 
 def load_aloi(
     path: Source = None, *, size: Size = (48, 64), n_objects: int = 500, **options: Any
 ) -> SetData:
-    """Load the first ``n_objects`` of ALOI's 1,000 objects, labelled by object.
+    """Load the first of ALOI's 1,000 objects, labelled by object.
 
-    The download joins the four collections: viewing direction, light direction, light colour and
-    stereo. ``path`` may be one of their archives, or a folder with several, packed or unpacked.
+    The download joins four collections, which vary the viewing direction, the direction of the
+    light, the colour of the light, and the stereo position.
+
+    Parameters
+    ----------
+    path : path-like, default=None
+        An archive, or a folder with the unpacked files. None downloads the official archive once,
+        and keeps it in your cache or in the folder that the variable EVOSUB_CACHE names. A folder
+        may hold several collections, packed or unpacked.
+    size : int or (int, int), default=(48, 64)
+        The height and width that the images are resized to.
+    n_objects : int, default=500
+        How many objects to load.
+    **options : dict
+        ``colour`` and ``max_memory``, as in `evosub.load_sets`.
+
+    Returns
+    -------
+    SetData
+        One set for each object, with its views in the order of their numbers.
+
+    References
+    ----------
+    Geusebroek, J. M., Burghouts, G. J. and Smeulders, A. W. M. (2005). "The Amsterdam Library of
+    Object Images". International Journal of Computer Vision 61(1), 103-112.
+
+    Examples
+    --------
+    >>> from evosub.datasets import load_aloi
+    >>> data = load_aloi(n_objects=100)  # doctest: +SKIP
+    >>> len(data.sets)  # doctest: +SKIP
+    100
     """
     if n_objects not in range(1, 1001):
         raise ValueError(f"n_objects must be 1 to 1000, not {n_objects!r}")

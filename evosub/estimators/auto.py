@@ -28,42 +28,83 @@ RULES = ("nearest", "discriminant")
 
 
 class AutoSubspaceClassifier(SetClassifier):
-    """Evolves the whole representation of the sets, and predicts with a calibrated committee.
+    """Classify sets of vectors, and choose how to describe and compare them automatically.
 
-    This is a preset of `EvolvedSubspaceClassifier`. Each individual has a feature map with its
-    settings, a weighted subspace, a discriminative space and a rule.
+    Start here if you want the most accurate classifier. One sample is a whole *set*, such as the
+    photos of one object or the rows of one sensor log. A search tries candidates that differ in
+    their *feature map* (what is computed from each image or row), in how much each direction of
+    those features counts, and in their *rule* (how similarities to the training sets become class
+    scores). It scores them on held-out training sets. A few candidates then vote as a committee,
+    and their votes are calibrated into probabilities.
 
     Parameters
     ----------
-    features : dict of name to feature map, or None
-        The maps that individuals choose from. Each is a registered name, a feature map, an
-        `EachVector`, a scikit-learn transformer to wrap in one, or None for the features as given.
-        By default images get maps of edges, textures, pixels and colours, and other data gets
-        windows of the sequence and its single vectors. Vectors of square length get both kinds.
-    network : str, path or None
+    features : dict, default=None
+        The feature maps to choose from, by name. Each value is a registered name, a feature map, an
+        `EachVector`, a scikit-learn transformer, or None for the features as given. By default
+        images get maps of edges, textures, pixels and colours, and other data gets maps of short
+        windows of the sequence and of its single vectors. Flat vectors whose length is a square
+        number may be images, so they get both kinds.
+    network : str or path-like, default=None
         Also use the embeddings of this pretrained network: a name on the Hugging Face hub, or a
-        folder. It needs the `network` extra, and is unused if the data is not images.
-    rules : sequence of rules
-        The rules that individuals choose from.
-    strategy : name, object or None
-        As in `EvolvedSubspaceClassifier`. None means the genetic algorithm.
-    max_evaluations : int or None
+        folder. It needs the ``network`` extra, and is unused if the data is not images.
+    rules : sequence, default=("nearest", "discriminant")
+        The rules to choose from, as registered names or objects.
+    strategy : str or object, default=None
+        How to search, as in `EvolvedSubspaceClassifier`. None means the genetic algorithm.
+    max_evaluations : int, default=None
         How many candidates are scored. None means about 140, and 12 is a quick setting.
-    search : EvolvedSubspaceClassifier or None
-        Its settings override the preset's, where they differ from its own defaults.
-    false_rejection : float or None
-        `predict` rejects unfamiliar sets, and with them about this share of the known ones.
-    threshold, reject_label
-        As in `MutualSubspaceClassifier`, on the probability.
-    random_state, n_jobs, verbose
-        As in `EvolvedSubspaceClassifier`.
+    search : EvolvedSubspaceClassifier, default=None
+        Further settings for the search. Those that differ from the defaults of
+        `EvolvedSubspaceClassifier` are used.
+    threshold : float, default=None
+        `predict` rejects a set whose highest probability is below this.
+    false_rejection : float, default=None
+        Make `predict` reject sets that resemble no known class. The value is the share of the known
+        classes' sets that you are willing to lose with them, such as 0.05.
+    reject_label : object, default=None
+        The label of a rejected set. None means -1, or "rejected" if the labels are text.
+    random_state : int, Generator or RandomState, default=None
+        Pass an integer to get the same result each time.
+    n_jobs : int, default=None
+        The number of parallel workers, as in joblib. It never changes the result.
+    verbose : bool, default=False
+        Show a progress bar.
 
     Attributes
     ----------
-    choices_ : list with a dict for each feature map and rule, heaviest first
-        Each has `features`, `rule`, its `weight` among the votes, and a `description` in words.
-    search_ : the fitted EvolvedSubspaceClassifier, which a model file does not keep
-    history_, n_evaluations_, stop_reason_ : those of the search
+    classes_ : ndarray of shape (n_classes,)
+        The labels, sorted.
+    choices_ : list of dict
+        A row for each feature map and rule, those with the most votes first. It has the keys
+        "features", "rule", "weight" (the share of the votes) and "description" (in words).
+    model_ : Model
+        The committee that predicts.
+    search_ : EvolvedSubspaceClassifier
+        The fitted search. A model file does not keep it.
+    history_, n_evaluations_, stop_reason_
+        As in `EvolvedSubspaceClassifier`.
+
+    See Also
+    --------
+    EvolvedSubspaceClassifier : The same search, with all of its settings open.
+    MutualSubspaceClassifier : The classic method, which needs no search.
+
+    References
+    ----------
+    Gatto, B. B., Mollinetti, M. A. F., dos Santos, E. M., Koerich, A. L. and da Silva Junior, W. S.
+    (2024). "A Novel Genetic Algorithm Approach for Discriminative Subspace Optimization". In
+    Brazilian Conference on Intelligent Systems, pages 64-79. Springer.
+
+    Examples
+    --------
+    >>> from evosub import AutoSubspaceClassifier, load_digit_sets
+    >>> train, test = load_digit_sets()
+    >>> model = AutoSubspaceClassifier(max_evaluations=12, random_state=0)
+    >>> model.fit(train.sets, train.labels).score(test.sets, test.labels) > 0.8
+    True
+    >>> model.predict_proba(test.sets[:3]).shape
+    (3, 10)
     """
 
     # Under metadata routing, meta-estimators pass groups on without being asked to.
@@ -101,7 +142,25 @@ class AutoSubspaceClassifier(SetClassifier):
     def fit(
         self, X: Iterable[Array], y: Any, *, groups: Any = None, names: Sequence[str] | None = None
     ) -> Self:
-        """Search, choose and calibrate on X alone. Each of `groups` stays on one side of a fold."""
+        """Run the search, choose the committee and calibrate it, using these sets alone.
+
+        Parameters
+        ----------
+        X : sequence of arrays
+            The sets. Each is (n_vectors, n_features) or (n_images, height, width), with channels
+            last if there are any. Their lengths may differ.
+        y : array-like of shape (n_sets,)
+            The label of each set: numbers or text.
+        groups : array-like of shape (n_sets,), default=None
+            Sets with the same value, such as the recordings of one person, are held out together.
+        names : sequence of str, default=None
+            A name for each set, which `kneighbors` reports.
+
+        Returns
+        -------
+        self
+            The fitted estimator.
+        """
         X = list(X) if isinstance(X, Iterator) else X
         shape = checked_with_layout(X)[1].shape
         search = EvolvedSubspaceClassifier(**self._settings(shape)).fit(
@@ -114,7 +173,18 @@ class AutoSubspaceClassifier(SetClassifier):
         return self
 
     def predict_proba(self, X: Iterable[Array]) -> Array:
-        """Probabilities, (n_sets, n_classes), calibrated on the held-out sets of the folds."""
+        """Estimate the probability of each class, as calibrated on held-out training sets.
+
+        Parameters
+        ----------
+        X : sequence of arrays
+            The sets, with vectors of the same shape as in `fit`.
+
+        Returns
+        -------
+        ndarray of shape (n_sets, n_classes)
+            The columns are in the order of `classes_`.
+        """
         return self.class_scores(X)
 
     def _settings(self, shape: tuple[int, ...]) -> dict[str, Any]:

@@ -33,12 +33,34 @@ class ScoringClassifier(ClassifierMixin, BaseEstimator):
         raise NotImplementedError
 
     def decision_function(self, X: Any) -> Array:
-        """`class_scores`; with two classes, the second one's minus the first one's."""
+        """Give the class scores in the form that scikit-learn expects.
+
+        Parameters
+        ----------
+        X : array-like
+            The samples, in the same form as in `fit`.
+
+        Returns
+        -------
+        ndarray of shape (n_samples, n_classes) or (n_samples,)
+            The `class_scores`. With two classes, the second class's score minus the first's.
+        """
         scores = self.class_scores(X)
         return scores[:, 1] - scores[:, 0] if scores.shape[1] == 2 else scores
 
     def predict(self, X: Any) -> Array:
-        """The label of each sample."""
+        """Give each sample the label of the class with the highest score.
+
+        Parameters
+        ----------
+        X : array-like
+            The samples, in the same form as in `fit`.
+
+        Returns
+        -------
+        ndarray of shape (n_samples,)
+            The labels. A sample that is rejected gets `reject_label`.
+        """
         scores, unfamiliar = self._judged(X)
         labels = self.classes_[scores.argmax(1)]
         if self.threshold is None and unfamiliar is None:
@@ -75,12 +97,35 @@ class SetClassifier(ScoringClassifier):
         return self.model_.layout.n_features
 
     def class_scores(self, X: Iterable[Array]) -> Array:
-        """(n_sets, n_classes); under the nearest-subspace rule, the similarity to that subspace."""
+        """Score each set against each class. A higher score means a better match.
+
+        Parameters
+        ----------
+        X : sequence of arrays
+            The sets, with vectors of the same shape as in `fit`.
+
+        Returns
+        -------
+        ndarray of shape (n_sets, n_classes)
+            Probabilities, if the classifier is calibrated. Under the nearest-subspace rule alone, a
+            score is the similarity to the class's nearest training set.
+        """
         check_is_fitted(self)
         return self.model_.scores(X)
 
     def similarity_matrix(self, X: Iterable[Array]) -> Array:
-        """Similarity to every training set, (n_sets, n_training_sets)."""
+        """Compare each set with every training set.
+
+        Parameters
+        ----------
+        X : sequence of arrays
+            The sets, with vectors of the same shape as in `fit`.
+
+        Returns
+        -------
+        ndarray of shape (n_sets, n_training_sets)
+            Similarities from 0 to 1.
+        """
         check_is_fitted(self)
         return self.model_.assess(X).similarity
 
@@ -94,19 +139,38 @@ class SetClassifier(ScoringClassifier):
         return self.model_.validation
 
     def score_samples(self, X: Iterable[Array]) -> Array:
-        """How familiar each set is, (n_sets,). Sets of unknown classes score lower.
+        """Measure how familiar each set is. Sets of unknown classes score lower.
 
-        After a search, a value is in standard deviations from a typical set of a known class.
-        Otherwise it is the similarity to the nearest training set of the predicted class.
+        Parameters
+        ----------
+        X : sequence of arrays
+            The sets, with vectors of the same shape as in `fit`.
+
+        Returns
+        -------
+        ndarray of shape (n_sets,)
+            After a search, a value is in standard deviations from a typical set of a known class.
+            Otherwise it is the similarity to the nearest training set of the predicted class.
         """
         check_is_fitted(self)
         return self.model_.assess(X).familiarity
 
     def kneighbors(self, X: Iterable[Array], n_neighbors: int = 5) -> tuple[Array, Array]:
-        """The distances to the nearest training sets, and their names, each (n_sets, n_neighbors).
+        """Find the training sets that are most similar to each set.
 
-        A distance is 1 minus the similarity. If `fit` was given no names, a set's position among
-        the training sets stands for its name.
+        Parameters
+        ----------
+        X : sequence of arrays
+            The sets, with vectors of the same shape as in `fit`.
+        n_neighbors : int, default=5
+            How many training sets to return for each set.
+
+        Returns
+        -------
+        distances : ndarray of shape (n_sets, n_neighbors)
+            1 minus the similarity, nearest first.
+        names : ndarray of shape (n_sets, n_neighbors)
+            The names of those training sets, or their positions if `fit` was given no names.
         """
         check_scalar(n_neighbors, "n_neighbors", Integral, min_val=1)
         distances = np.maximum(1 - self.similarity_matrix(X), 0)
@@ -115,13 +179,39 @@ class SetClassifier(ScoringClassifier):
         return np.take_along_axis(distances, nearest, 1), found
 
     def add(self, X: Iterable[Array], y: Any, names: Sequence[str] | None = None) -> Self:
-        """Learn more sets, of new classes or of known ones, without the old data or a search."""
+        """Learn more sets, of new classes or of known ones, without the old data or a search.
+
+        Parameters
+        ----------
+        X : sequence of arrays
+            The sets, with vectors of the same shape as in `fit`.
+        y : array-like of shape (n_sets,)
+            The label of each set: numbers or text.
+        names : sequence of str, default=None
+            A name for each set, which `kneighbors` reports.
+
+        Returns
+        -------
+        self
+            The updated estimator.
+        """
         check_is_fitted(self)
         self.model_ = self.model_.add(X, y, names)
         return self
 
     def remove(self, label: Any) -> Self:
-        """Forget a class, or a list of classes, and their training sets."""
+        """Forget a class and its training sets.
+
+        Parameters
+        ----------
+        label : object or list
+            The label of the class, or a list of labels.
+
+        Returns
+        -------
+        self
+            The updated estimator.
+        """
         check_is_fitted(self)
         self.model_ = self.model_.remove(label)
         return self
@@ -134,7 +224,19 @@ class SetClassifier(ScoringClassifier):
         return scores, familiarity < self.model_.least_familiarity(share)
 
     def set_params(self, **params: Any) -> Self:
-        """As in scikit-learn; ``mutation__rate`` also reaches a part that was given by name."""
+        """Set parameters, as in scikit-learn.
+
+        Parameters
+        ----------
+        **params : dict
+            The new values. A nested name such as ``mutation__rate`` also works where the part was
+            given by its registered name.
+
+        Returns
+        -------
+        self
+            The estimator.
+        """
         for name in {key.partition("__")[0] for key in params if "__" in key} & set(PART_KINDS):
             if isinstance(part := params.get(name, getattr(self, name, None)), str):
                 params[name] = resolve(PART_KINDS[name], part)

@@ -16,19 +16,45 @@ from evosub.search.parts import resolve
 
 
 class DiscriminantSubspaceClassifier(SetClassifier):
-    """Kernel ridge regression on the projection kernel, in place of the nearest subspace.
+    """Classify sets by kernel ridge regression on their subspaces.
 
-    The kernel of two subspaces with bases U and V is |UᵀV|² / √(dim U · dim V). The rule pays most
-    where classes have several sets. Its time grows with the square of the number of sets.
+    `MutualSubspaceClassifier` looks only at the nearest training set. This classifier learns a
+    weight for every training set, which helps most where each class has several. Its time grows
+    with the square of the number of sets.
+
+    It uses the projection kernel. For two subspaces with orthonormal bases U and V, that is
+    ``‖UᵀV‖² / √(dim U · dim V)``.
 
     Parameters
     ----------
-    estimator : MutualSubspaceClassifier, EvolvedSubspaceClassifier or None
-        Gives the subspaces and the space. None means plain MSM.
-    alpha : float
-        The ridge; the kernel's diagonal is 1.
-    threshold, reject_label
-        As in `MutualSubspaceClassifier`.
+    estimator : MutualSubspaceClassifier or EvolvedSubspaceClassifier, default=None
+        A copy of it is fitted first, and provides the subspaces and the space in which they are
+        compared. None means ``MutualSubspaceClassifier()``.
+    alpha : float, default=0.05
+        The strength of the regularisation, which is added to the kernel's diagonal of ones.
+    threshold : float, default=None
+        `predict` rejects a sample whose best score is below this. None rejects nothing.
+    reject_label : object, default=None
+        The label of a rejected sample. None means -1, or "rejected" if the labels are text.
+
+    Attributes
+    ----------
+    classes_ : ndarray of shape (n_classes,)
+        The labels, sorted.
+    model_ : Model
+        What predicts.
+
+    See Also
+    --------
+    AutoSubspaceClassifier : Chooses between this rule and the nearest subspace for you.
+
+    Examples
+    --------
+    >>> from evosub import DiscriminantSubspaceClassifier, load_digit_sets
+    >>> train, test = load_digit_sets()
+    >>> model = DiscriminantSubspaceClassifier().fit(train.sets, train.labels)
+    >>> model.score(test.sets, test.labels) > 0.7
+    True
     """
 
     # Under metadata routing, meta-estimators pass groups on without being asked to.
@@ -48,7 +74,25 @@ class DiscriminantSubspaceClassifier(SetClassifier):
         self.reject_label = reject_label
 
     def fit(self, X: Iterable[Array], y: Any, *, groups: Any = None, **params: Any) -> Self:
-        """Fit a copy of `estimator`, which gets `params`, and then the discriminant."""
+        """Fit a copy of `estimator`, and then the regression.
+
+        Parameters
+        ----------
+        X : sequence of arrays
+            The sets. Each is (n_vectors, n_features) or (n_images, height, width), with channels
+            last if there are any. Their lengths may differ.
+        y : array-like of shape (n_sets,)
+            The label of each set: numbers or text.
+        groups : array-like of shape (n_sets,), default=None
+            Passed to `estimator`, if its `fit` takes groups.
+        **params : dict
+            Further arguments for the `fit` of `estimator`.
+
+        Returns
+        -------
+        self
+            The fitted estimator.
+        """
         check_scalar(self.alpha, "alpha", Real, min_val=0, include_boundaries="neither")
         base = MutualSubspaceClassifier() if self.estimator is None else clone(self.estimator)
         if not isinstance(base, SetClassifier):

@@ -70,80 +70,149 @@ FREE = {
 
 
 class EvolvedSubspaceClassifier(SetClassifier):
-    """The nearest-subspace rule in discriminative spaces that a genetic algorithm finds.
+    """Classify sets by their subspaces, in spaces that an evolutionary search finds.
+
+    Each set is summarised by its *subspace*: the span of its leading principal components.
+    Subspaces are compared after projection into a *space*, which is a list of weighted directions
+    that stresses what tells the classes apart. The search builds such spaces from a few *seeds*,
+    which are spaces computed directly from the training sets.
+
+    A candidate is called an *individual*. Each of its *genes* is one direction of a seed with a
+    scale, and its *traits* are its other settings, such as the dimension of the subspaces. Its
+    *fitness* is measured on held-out training sets. A few individuals finally vote as a committee.
+    Use `paper` for the search as it was published.
+
+    Every part of the search can be given as a registered name (see ``evosub plugins``), as an
+    object, or as a function of your own.
 
     Parameters
     ----------
-    strategy : name or object
+    strategy : str or object, default="ga"
         How to search: "ga", "nsga2", "cma-es", "de", "pso", "random", or your own.
-    seeds : sequence or dict of seeds
+    seeds : sequence or dict, default=("ridge", "ridge-leading", "ridge-vectors", "ridge-within")
         The spaces that individuals take their directions from.
-    fitness, initializer, selection, crossover, mutation
-        Each, like a seed, is a registered name, an object or a function. The last two may be None.
-        A sequence of fitness functions gives several objectives. The initializer may also be a
-        list of individuals, such as another fit's `population_`.
-    population_size, n_generations : int
-        The first population is generation 0.
-    max_evaluations : int or None
+    fitness : str, callable or sequence, default="margin"
+        Rates an individual from its held-out scores. A sequence gives several objectives.
+    initializer : str, callable or list of Individual, default="every-niche"
+        Makes the first population. A list, such as another fit's `population_`, is started from.
+    selection : str or callable, default="niche"
+        Chooses the individuals that breed and live on. The default keeps the best of each *niche*:
+        a group of individuals with the same main seed, dimension, feature map and rule.
+    crossover : str, callable or None, default="blend"
+        Makes two children from two parents.
+    mutation : str, callable or None, default="smooth"
+        Changes a child at random.
+    population_size : int, default=32
+        The number of individuals in a generation.
+    n_generations : int, default=6
+        The number of generations after the first population, which is generation 0.
+    max_evaluations : int, default=None
         Score exactly this many distinct candidates, in however many generations that takes.
-    survival_rate : float
+    survival_rate : float, default=0.4
         The share of a population that is selected, to breed and to live on.
-    crossover_rate : float
+    crossover_rate : float, default=0.5
         The chance that two parents are crossed, and not just copied, before mutation.
-    committee : int
-        The most individuals that vote: the champions of the better half of the niches, or for
-        weighted subspaces under the "margin" fitness, those that add most to each other.
-    pick : function or None
-        Given `front_`, it returns the one individual that predicts, in place of the committee.
-    features : dict of name to feature map, or None
-        The feature maps that individuals choose from. None means the features as given, and for
-        weighted subspaces also the same centred.
-    rules : sequence of rules, or None
-        The rules that individuals choose from. None means the nearest subspace, and for weighted
-        subspaces also the discriminant.
-    weighted : bool or "auto"
-        Compare weighted subspaces, and choose members that complement each other. The softness,
-        the rule and the origin then evolve too. "auto" does so unless a setting asks for plain
-        subspaces: `n_components`, `n_query_components`, `n_angles`, `similarity` or a committee
-        of 1.
-    n_components : "search", sequence of int, int, float or None
-        The subspace dimensions that individuals choose from, or one for all of them.
-    n_query_components, n_angles, similarity, threshold, reject_label
-        As in `MutualSubspaceClassifier`.
-    probability : bool
+    committee : int, default=10
+        The largest number of individuals that vote. With weighted subspaces and the "margin"
+        fitness, they are those that complement each other best. Otherwise they are the best
+        individual of each niche, for the better half of the niches.
+    pick : callable, default=None
+        Is given `front_`, and returns the one individual that predicts in place of the committee.
+    features : dict, default=None
+        The feature maps that individuals choose from, by name. None means the features as given,
+        and with weighted subspaces also the same features centred.
+    rules : sequence, default=None
+        The rules that individuals choose from. A rule turns similarities to the training sets into
+        class scores. None means "nearest", and with weighted subspaces also "discriminant".
+    weighted : bool or "auto", default="auto"
+        Use weighted subspaces, in which each principal component counts according to its energy and
+        no dimension has to be chosen. The steepness of that weighting (the *softness*), the rule
+        and the centring then evolve too. "auto" means True unless you change `n_components`,
+        `n_query_components`, `n_angles` or `similarity`, or set `committee` to 1.
+    n_components : "search", sequence of int, int, float or None, default="search"
+        The subspace dimensions that individuals choose from. A single value holds for all of them,
+        and is read as in `MutualSubspaceClassifier`.
+    n_query_components : int or float, default=None
+        The dimension for the sets to classify. None means that of the training sets.
+    n_angles : int, default=None
+        How many of the smallest angles between two subspaces count. None means all.
+    similarity : {"cos2", "cos4", "angle"}, default="cos4"
+        How those angles become a similarity, as in `MutualSubspaceClassifier`.
+    probability : bool, default=False
         Calibrate on the held-out sets, so that `class_scores` gives probabilities.
-    false_rejection : float or None
-        `predict` rejects unfamiliar sets, and with them about this share of the known ones.
-    cv : int, scikit-learn splitter or None
+    threshold : float, default=None
+        `predict` rejects a set whose best score is below this.
+    false_rejection : float, default=None
+        Make `predict` reject sets that resemble no known class. The value is the share of the known
+        classes' sets that you are willing to lose with them, such as 0.05.
+    reject_label : object, default=None
+        The label of a rejected set. None means -1, or "rejected" if the labels are text.
+    cv : int or scikit-learn splitter, default=None
         The folds that fitness is measured on. None or a number holds out whole sets, or contiguous
-        parts of a class's only set. For weighted subspaces of images, None means three folds, and
-        each held-out set is asked in halves and as a random fifth, which is harder.
-    callbacks : callable or sequence of callables
-        Each is given the `Search` after each generation. A true result stops it.
-    checkpoint : path or None
+        parts of a class's only set. For weighted subspaces of images, None means three folds. The
+        halves of each held-out set and a random fifth of it are then classified, which is harder
+        than classifying the whole set.
+    callbacks : callable or sequence of callables, default=()
+        Each is given the `Search` after each generation, and stops it by returning a true value.
+    checkpoint : path-like, default=None
         Where the search is saved as it goes, and resumed from if the file exists.
-    warm_start : bool
+    warm_start : bool, default=False
         Start from `population_`, if there is one, on the same data or on new data.
-    random_state : int, Generator or None
-    n_jobs : int or None
-        As in joblib. It never changes the result.
-    verbose : bool
+    random_state : int, Generator or RandomState, default=None
+        Pass an integer to get the same result each time.
+    n_jobs : int, default=None
+        The number of parallel workers, as in joblib. It never changes the result.
+    verbose : bool, default=False
         Show a progress bar.
 
     Attributes
     ----------
-    best_ : the fittest Individual, or the one that `pick` chose
-    committee_ : list of the individuals that vote, fittest first
-    votes_ : list of how many votes each of them has
-    population_ : list of the last generation's individuals
-    front_ : list of the individuals that no other beats in every objective, fittest first
-    model_ : the Model that predicts
-    held_out_ : the committee's Outcome on the held-out sets, which flatters it
-    history_ : list with a dict per generation, ready for ``pandas.DataFrame``
-    lineage_ : list with a dict per distinct candidate: its parents, operators and fitness
-    operators_ : list with a dict per operator: how often its children beat their parents
-    n_evaluations_ : how many distinct candidates were scored
-    stop_reason_ : "n_generations", "max_evaluations", "ran out of new candidates", or a callback's
+    classes_ : ndarray of shape (n_classes,)
+        The labels, sorted.
+    best_ : Individual
+        The fittest individual, or the one that `pick` chose.
+    committee_ : list of Individual
+        The individuals that vote, fittest first.
+    votes_ : list of int
+        How many votes each of them has.
+    population_ : list of Individual
+        The last generation.
+    front_ : list of Individual
+        The Pareto front: those that no other beats in every objective, fittest first.
+    model_ : Model
+        What predicts.
+    held_out_ : Outcome
+        The committee's scores on the held-out sets. They are optimistic, because the committee was
+        chosen on those sets.
+    history_ : list of dict
+        A row for each generation, ready for ``pandas.DataFrame``.
+    lineage_ : list of dict
+        A row for each distinct candidate, with its parents, operators and fitness.
+    n_evaluations_ : int
+        How many distinct candidates were scored.
+    stop_reason_ : str
+        "n_generations", "max_evaluations", "ran out of new candidates", or a callback's reason.
+
+    See Also
+    --------
+    AutoSubspaceClassifier : The same search, with more feature maps to choose from.
+    Evaluator : The fitness alone, for a search loop of your own.
+
+    References
+    ----------
+    Gatto, B. B., Mollinetti, M. A. F., dos Santos, E. M., Koerich, A. L. and da Silva Junior, W. S.
+    (2024). "A Novel Genetic Algorithm Approach for Discriminative Subspace Optimization". In
+    Brazilian Conference on Intelligent Systems, pages 64-79. Springer.
+
+    Examples
+    --------
+    >>> from evosub import EvolvedSubspaceClassifier, load_digit_sets
+    >>> train, test = load_digit_sets()
+    >>> model = EvolvedSubspaceClassifier(n_generations=2, random_state=0)
+    >>> model.fit(train.sets, train.labels).score(test.sets, test.labels) > 0.8
+    True
+    >>> [row["generation"] for row in model.history_]
+    [0, 1, 2]
     """
 
     # Under metadata routing, meta-estimators pass groups on without being asked to.
@@ -220,7 +289,27 @@ class EvolvedSubspaceClassifier(SetClassifier):
 
     @classmethod
     def paper(cls, **overrides: Any) -> Self:
-        """The search as Gatto et al. (2024) published it; keywords override its settings."""
+        """Make the search as Gatto et al. (2024) published it.
+
+        It evolves 200 individuals for 200 generations from the OMSM and GDS seeds, keeps the best
+        tenth by the Fisher score, and uses one-point crossover and no mutation.
+
+        Parameters
+        ----------
+        **overrides : dict
+            Parameters of the constructor that replace the published settings.
+
+        Returns
+        -------
+        EvolvedSubspaceClassifier
+            An unfitted estimator.
+
+        Examples
+        --------
+        >>> from evosub import EvolvedSubspaceClassifier
+        >>> EvolvedSubspaceClassifier.paper(n_generations=20).seeds
+        ('omsm', 'gds')
+        """
         return cls(**(PAPER | overrides))
 
     def fit(
@@ -233,10 +322,28 @@ class EvolvedSubspaceClassifier(SetClassifier):
         y_val: Any = None,
         names: Sequence[str] | None = None,
     ) -> Self:
-        """Evolve spaces for the sets in X.
+        """Run the search, and choose the individuals that vote.
 
-        Sets that share one of `groups` stay on one side of each fold. With `X_val` and `y_val`,
-        fitness is measured on those sets instead of on folds. `names` are for `kneighbors`.
+        Parameters
+        ----------
+        X : sequence of arrays
+            The sets. Each is (n_vectors, n_features) or (n_images, height, width), with channels
+            last if there are any. Their lengths may differ.
+        y : array-like of shape (n_sets,)
+            The label of each set: numbers or text.
+        groups : array-like of shape (n_sets,), default=None
+            Sets with the same value, such as the recordings of one person, are held out together.
+        X_val : sequence of arrays, default=None
+            Validation sets. If they are given, fitness is measured on them instead of on folds.
+        y_val : array-like of shape (n_validation_sets,), default=None
+            Their labels.
+        names : sequence of str, default=None
+            A name for each set, which `kneighbors` reports.
+
+        Returns
+        -------
+        self
+            The fitted estimator.
         """
         self._check_settings()
         X = list(X) if isinstance(X, Iterator) else X
@@ -276,19 +383,50 @@ class EvolvedSubspaceClassifier(SetClassifier):
 
     @property
     def operators_(self) -> list[dict[str, Any]]:
+        """A dict for each operator, which says how often its children beat their parents."""
         return operator_success(self.lineage_)
 
     def evaluator(self, X: Iterable[Array], y: Any, **validation: Any) -> Evaluator:
-        """The evaluator that `fit`, given the same arguments, searches with."""
+        """Make the evaluator that `fit` would search with, given the same arguments.
+
+        Parameters
+        ----------
+        X : sequence of arrays
+            The sets. Each is (n_vectors, n_features) or (n_images, height, width), with channels
+            last if there are any. Their lengths may differ.
+        y : array-like of shape (n_sets,)
+            The label of each set: numbers or text.
+        **validation : dict
+            `groups`, `X_val` and `y_val`, as in `fit`.
+
+        Returns
+        -------
+        Evaluator
+            It gives the fitness of any individual.
+        """
         X = list(X) if isinstance(X, Iterator) else X
         return self._evaluator(X, y, self._is_weighted(), validation)
 
     def classifier(
         self, individual: Individual, X: Iterable[Array], y: Any, **validation: Any
     ) -> Self:
-        """A fitted copy of this estimator in which one individual predicts, trained on X and y.
+        """Make a fitted copy of this estimator in which one individual predicts, with no search.
 
-        The individual may be any, such as one of `front_` or `population_`. No search is run.
+        Parameters
+        ----------
+        individual : Individual
+            Any individual, such as one of `front_` or `population_`.
+        X : sequence of arrays
+            The sets to train it on, as in `fit`.
+        y : array-like of shape (n_sets,)
+            The label of each set: numbers or text.
+        **validation : dict
+            `groups`, `X_val` and `y_val`, as in `fit`.
+
+        Returns
+        -------
+        EvolvedSubspaceClassifier
+            The fitted copy.
         """
         check_is_fitted(self)
         with one_blas_thread():

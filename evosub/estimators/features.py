@@ -18,14 +18,34 @@ FLOOR = 1e-9  # keeps a blank image or a far outlier from becoming the zero vect
 
 
 class EachVector(TransformerMixin, BaseEstimator):
-    """Applies a scikit-learn transformer to every vector of every set.
+    """Apply a scikit-learn transformer to every vector of every set.
+
+    Use it as a step of a Pipeline before a classifier of sets, or as one of the `features` of
+    `AutoSubspaceClassifier`.
 
     Parameters
     ----------
-    transformer
-        Fitted once, on the vectors of all sets, each with its set's label.
-    images : bool
-        Pass it images, (n, height, width), in place of flat vectors.
+    transformer : scikit-learn transformer
+        A copy of it is fitted once, on the vectors of all sets together.
+    images : bool, default=False
+        Pass it images, (n_images, height, width), in place of flat vectors.
+
+    Attributes
+    ----------
+    transformer_ : scikit-learn transformer
+        The fitted copy.
+
+    See Also
+    --------
+    GaussianFeatures, Gradients, HOG
+
+    Examples
+    --------
+    >>> from evosub import EachVector, load_digit_sets
+    >>> from sklearn.decomposition import PCA
+    >>> train, test = load_digit_sets()
+    >>> EachVector(PCA(12)).fit(train.sets).transform(test.sets)[0].shape
+    (2, 12)
     """
 
     def __init__(self, transformer: Any, *, images: bool = False) -> None:
@@ -33,12 +53,39 @@ class EachVector(TransformerMixin, BaseEstimator):
         self.images = images
 
     def fit(self, X: Iterable[Array], y: Any = None) -> Self:
+        """Fit the transformer on the vectors of all sets.
+
+        Parameters
+        ----------
+        X : sequence of arrays
+            The sets. Each is (n_vectors, n_features) or (n_images, height, width), with channels
+            last if there are any. Their lengths may differ.
+        y : array-like of shape (n_sets,), default=None
+            The labels of the sets. The transformer sees each vector with the label of its set.
+
+        Returns
+        -------
+        self
+            The fitted estimator.
+        """
         sets, self.layout_ = checked_with_layout(X)
         labels = None if y is None else np.repeat(y, [*map(len, sets)], axis=0)
         self.transformer_ = clone(self.transformer).fit(self._stack(sets), labels)
         return self
 
     def transform(self, X: Iterable[Array]) -> list[Array]:
+        """Transform the vectors of each set.
+
+        Parameters
+        ----------
+        X : sequence of arrays
+            The sets, with vectors of the same shape as in `fit`.
+
+        Returns
+        -------
+        list of ndarray
+            One array of transformed vectors for each set.
+        """
         check_is_fitted(self)
         sets, out = check_sets(X, self.layout_), []
         # Our own maps treat each vector alone. Any other may look at its neighbours, or change
@@ -60,11 +107,33 @@ class EachVector(TransformerMixin, BaseEstimator):
 
 
 class GaussianFeatures(TransformerMixin, BaseEstimator):
-    """Nyström features of a Gaussian kernel as wide as the mean distance between two vectors.
+    """Map vectors to features that approximate a Gaussian kernel, by the Nyström method.
 
-    The landmarks lie halfway between random vectors. Training vectors as landmarks would be mapped
-    more exactly than new ones, and held-out scores would not carry over. With `standardise`, each
-    feature is first divided by its standard deviation.
+    Subspaces of these features can follow curved data. The kernel is as wide as the mean distance
+    between two vectors. It works on single vectors, so wrap it in `EachVector`.
+
+    Parameters
+    ----------
+    n_components : int, default=400
+        The number of features. It is at most half the number of training vectors.
+    standardise : bool, default=False
+        First divide each input feature by its standard deviation.
+    random_state : int or Generator, default=0
+        Decides which vectors are sampled.
+
+    Notes
+    -----
+    The method compares each vector with some fixed points, the landmarks. Here they lie halfway
+    between random training vectors. If training vectors were landmarks themselves, they would be
+    mapped more exactly than new vectors, and held-out scores would be too optimistic.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from evosub import GaussianFeatures
+    >>> vectors = np.random.default_rng(0).normal(size=(100, 3))
+    >>> GaussianFeatures(20).fit_transform(vectors).shape
+    (100, 20)
     """
 
     def __init__(
@@ -75,6 +144,20 @@ class GaussianFeatures(TransformerMixin, BaseEstimator):
         self.random_state = random_state
 
     def fit(self, X: Array, y: Any = None) -> Self:
+        """Choose the width of the kernel and the landmarks.
+
+        Parameters
+        ----------
+        X : ndarray of shape (n_vectors, n_features)
+            The training vectors.
+        y : None
+            Ignored.
+
+        Returns
+        -------
+        self
+            The fitted estimator.
+        """
         rng = np.random.default_rng(self.random_state)
         sample = np.asarray(X)[rng.permutation(len(X))[: 5 * self.n_components]].astype(float)
         sample = without_glitches(sample)
@@ -90,6 +173,18 @@ class GaussianFeatures(TransformerMixin, BaseEstimator):
         return self
 
     def transform(self, X: Array) -> Array:
+        """Compute the features.
+
+        Parameters
+        ----------
+        X : ndarray of shape (n_vectors, n_features)
+            The vectors.
+
+        Returns
+        -------
+        ndarray of shape (n_vectors, n_components)
+            The features, in float32.
+        """
         return (self.nystroem_.transform((X - self.centre_) / self.scale_) + FLOOR).astype(
             np.float32
         )
@@ -99,6 +194,18 @@ class _ImageMap(TransformerMixin, BaseEstimator):
     """Takes images, (n, height, width), with channels last if any, or flattened square ones."""
 
     def fit(self, X: Array, y: Any = None) -> Self:
+        """Do nothing, because there is nothing to learn.
+
+        Parameters
+        ----------
+        X, y : object
+            Ignored.
+
+        Returns
+        -------
+        self
+            The transformer.
+        """
         return self
 
     def _grey(self, X: Array) -> Array:
@@ -111,13 +218,47 @@ class _ImageMap(TransformerMixin, BaseEstimator):
 
 
 class HOG(_ImageMap):
-    """scikit-image's histograms of oriented gradients, on a grid of about `cells` by `cells`."""
+    """Describe each image by scikit-image's histograms of oriented gradients.
+
+    It works on single images, so wrap it in `EachVector`.
+
+    Parameters
+    ----------
+    cells : int, default=4
+        The image is divided into about this many cells along each side.
+    orientations : int, default=9
+        The number of edge directions in each cell's histogram.
+
+    See Also
+    --------
+    Gradients : A smoother variant.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from evosub import HOG
+    >>> images = np.random.default_rng(0).random((5, 32, 32))
+    >>> HOG().transform(images).shape
+    (5, 324)
+    """
 
     def __init__(self, cells: int = 4, orientations: int = 9) -> None:
         self.cells = cells
         self.orientations = orientations
 
     def transform(self, X: Array) -> Array:
+        """Compute the histograms.
+
+        Parameters
+        ----------
+        X : ndarray of shape (n_images, height, width)
+            The images. They may have channels last, or be square and flattened.
+
+        Returns
+        -------
+        ndarray of shape (n_images, n_features)
+            A row for each image.
+        """
         from skimage.feature import hog
 
         images = self._grey(X)
@@ -126,10 +267,27 @@ class HOG(_ImageMap):
 
 
 class Gradients(_ImageMap):
-    """Gradient histograms with soft bins, in `cells` by `cells` overlapping Gaussian cells.
+    """Describe each image by histograms of its edge directions, in overlapping cells.
 
-    Unlike HOG's hard cells, they change smoothly as an object moves, which suits subspaces. With
-    `signed`, a dark-to-light edge differs from a light-to-dark one.
+    The cells of `HOG` have hard borders. These fade into each other, so the features change
+    smoothly as an object moves, which suits subspaces. Wrap it in `EachVector`.
+
+    Parameters
+    ----------
+    cells : int, default=7
+        The number of cells along each side of the image.
+    orientations : int, default=8
+        The number of edge directions in each cell's histogram.
+    signed : bool, default=True
+        Tell a dark-to-light edge from a light-to-dark one.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from evosub import Gradients
+    >>> images = np.random.default_rng(0).random((5, 32, 32))
+    >>> Gradients(cells=3, orientations=4).transform(images).shape
+    (5, 36)
     """
 
     def __init__(self, cells: int = 7, orientations: int = 8, *, signed: bool = True) -> None:
@@ -138,5 +296,17 @@ class Gradients(_ImageMap):
         self.signed = signed
 
     def transform(self, X: Array) -> Array:
+        """Compute the histograms.
+
+        Parameters
+        ----------
+        X : ndarray of shape (n_images, height, width)
+            The images. They may have channels last, or be square and flattened.
+
+        Returns
+        -------
+        ndarray of shape (n_images, orientations * cells * cells)
+            A row for each image.
+        """
         histograms = gradient_histograms(self._grey(X), self.cells, self.orientations, self.signed)
         return histograms.reshape(len(histograms), -1) + np.float32(FLOOR)

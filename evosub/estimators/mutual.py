@@ -17,29 +17,53 @@ from evosub.search.parts import Part, resolve
 
 
 class MutualSubspaceClassifier(SetClassifier):
-    """The mutual subspace method (MSM): a set gets the label of the nearest training subspace.
+    """The mutual subspace method (MSM): a set gets the label of the most similar training set.
+
+    Each set is summarised by its *subspace*: the span of its leading principal components, computed
+    without centring. Two subspaces are compared by the *canonical angles* between them, which
+    extend the angle between two lines to more dimensions.
 
     Parameters
     ----------
-    n_components : int, float or None
-        The dimension of a training set's subspace: a count, or the share of the set's energy to
-        keep. None means 10, or a quarter of the features if that is less.
-    n_query_components : int, float or None
+    n_components : int or float, default=None
+        The dimension of a training set's subspace. A float is the share of the set's energy (its
+        sum of squares) to keep. None means 10, or a quarter of the features if that is less.
+    n_query_components : int or float, default=None
         The same for the sets to classify. None means `n_components`.
-    n_angles : int or None
+    n_angles : int, default=None
         How many of the smallest canonical angles count. None means all.
-    similarity : {"cos2", "cos4", "angle"}
-        The mean of their cos² or cos⁴, or 1 minus their mean as a share of a right angle.
-    space : seed, matrix or None
-        Where to project the subspaces first: "omsm", "gds" or any other seed, or a matrix of
-        weighted columns, (n_features, n_directions).
-    threshold : float or None
-        `predict` rejects a set whose best score is below it.
-    reject_label
-        What a rejected set gets. None means -1, or "rejected" if the labels are text.
+    similarity : {"cos2", "cos4", "angle"}, default="cos2"
+        The mean of the angles' cos² or cos⁴, or 1 minus their mean as a share of a right angle.
+    space : str, callable, Space or ndarray of shape (n_features, n_directions), default=None
+        A discriminative space, into which the subspaces are projected before they are compared.
+        "omsm" gives the orthogonal MSM, and "gds" the generalised difference subspace. Any other
+        seed (a function that fits a space) works too, as does a matrix of weighted columns.
+    threshold : float, default=None
+        `predict` rejects a sample whose best score is below this. None rejects nothing.
+    reject_label : object, default=None
+        The label of a rejected sample. None means -1, or "rejected" if the labels are text.
+
+    Attributes
+    ----------
+    classes_ : ndarray of shape (n_classes,)
+        The labels, sorted.
+    model_ : Model
+        What predicts.
+
+    See Also
+    --------
+    AutoSubspaceClassifier : Chooses these settings, and the features, for you.
+    SubspaceClassifier : Classifies single vectors.
+
+    References
+    ----------
+    Gatto, B. B., Mollinetti, M. A. F., dos Santos, E. M., Koerich, A. L. and da Silva Junior, W. S.
+    (2024). "A Novel Genetic Algorithm Approach for Discriminative Subspace Optimization". In
+    Brazilian Conference on Intelligent Systems, pages 64-79. Springer.
 
     Examples
     --------
+    >>> from evosub import MutualSubspaceClassifier
     >>> planes = [[[1, 0, 0], [0, 1, 0]], [[0, 1, 0], [0, 0, 1]]]
     >>> model = MutualSubspaceClassifier(n_components=2).fit(planes, ["xy", "yz"])
     >>> model.predict([[[0, 1, 1], [0, 1, -1]]]).tolist()
@@ -66,7 +90,23 @@ class MutualSubspaceClassifier(SetClassifier):
         self.reject_label = reject_label
 
     def fit(self, X: Iterable[Array], y: Any, *, names: Sequence[str] | None = None) -> Self:
-        """Find each set's subspace, and fit `space` to them. `names` are for `kneighbors`."""
+        """Find each set's subspace, and fit `space` to those subspaces.
+
+        Parameters
+        ----------
+        X : sequence of arrays
+            The sets. Each is (n_vectors, n_features) or (n_images, height, width), with channels
+            last if there are any. Their lengths may differ.
+        y : array-like of shape (n_sets,)
+            The label of each set: numbers or text.
+        names : sequence of str, default=None
+            A name for each set, which `kneighbors` reports.
+
+        Returns
+        -------
+        self
+            The fitted estimator.
+        """
         sets, layout = checked_with_layout(X)
         names, pictures, sets = check_names(names, len(sets)), pictures_of(sets), flatten(sets)
         classes, labels = check_labels(y, len(sets))

@@ -14,23 +14,35 @@ from evosub.search.labels import check_labels
 
 
 class SubspaceClassifier(ScoringClassifier):
-    """The subspace method (SM): a vector belongs to the class subspace at the smallest angle.
+    """The subspace method (SM), which classifies single vectors and not sets.
 
-    A class's score is cos² of that angle: the sum of (x · φ)² / |x|² over its basis vectors φ.
+    Each class is summarised by the span of its leading principal components, computed without
+    centring. A vector gets the class whose subspace it makes the smallest angle with.
 
     Parameters
     ----------
-    n_components : int, float or None
-        The dimension of each class subspace, as in `MutualSubspaceClassifier`.
-    threshold, reject_label
-        As in `MutualSubspaceClassifier`.
+    n_components : int or float, default=None
+        The dimension of each class's subspace. A float is the share of the class's energy (its sum
+        of squares) to keep. None means 10, or a quarter of the features if that is less.
+    threshold : float, default=None
+        `predict` rejects a sample whose best score is below this. None rejects nothing.
+    reject_label : object, default=None
+        The label of a rejected sample. None means -1, or "rejected" if the labels are text.
 
     Attributes
     ----------
-    bases_ : (n_classes, k, n_features) array
+    classes_ : ndarray of shape (n_classes,)
+        The labels, sorted.
+    bases_ : ndarray of shape (n_classes, n_components, n_features)
+        An orthonormal basis of each class's subspace, with one basis vector in each row.
+
+    See Also
+    --------
+    MutualSubspaceClassifier : Classifies sets of vectors.
 
     Examples
     --------
+    >>> from evosub import SubspaceClassifier
     >>> SubspaceClassifier().fit([[1, 0], [0, 1]], ["x", "y"]).predict([[-5, 1]]).tolist()
     ['x']
     """
@@ -47,7 +59,20 @@ class SubspaceClassifier(ScoringClassifier):
         self.reject_label = reject_label
 
     def fit(self, X: Any, y: Any) -> Self:
-        """Find each class's subspace by uncentred PCA of its rows of X."""
+        """Find the subspace of each class.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_vectors, n_features)
+            The training vectors.
+        y : array-like of shape (n_vectors,)
+            Their labels.
+
+        Returns
+        -------
+        self
+            The fitted estimator.
+        """
         X, y = validate_data(self, X, y)
         self.classes_, labels = check_labels(y, len(X))
         k, _ = check_dimensions(self.n_components, None, X.shape[1])
@@ -55,7 +80,18 @@ class SubspaceClassifier(ScoringClassifier):
         return self
 
     def class_scores(self, X: Any) -> Array:
-        """cos² of the angle to each class subspace, (n_vectors, n_classes)."""
+        """Compute the squared cosine of the angle between each vector and each class's subspace.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_vectors, n_features)
+            The vectors to score.
+
+        Returns
+        -------
+        ndarray of shape (n_vectors, n_classes)
+            Scores from 0 to 1.
+        """
         check_is_fitted(self)
         units = normalize(validate_data(self, X, dtype=np.float64, reset=False))
         return np.column_stack([((units @ basis.T) ** 2).sum(1) for basis in self.bases_])

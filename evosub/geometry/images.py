@@ -16,11 +16,30 @@ def image_shape(shape: tuple[int, ...]) -> tuple[int, ...] | None:
 
 
 def as_planes(vectors: Array, exact: bool = False) -> Array:
-    """Images with channels last if any, or flattened square ones, as (n, channels, height, width).
+    """Bring images into one layout and one range of brightness, for a feature map.
 
-    The result is float32. Each image is scaled by itself, so that its brightest value is 1. One
-    with negative values, or with an offset that dwarfs its contrast, is first moved to start at 0.
-    With `exact`, the factor is rounded to a power of two, which changes no digit.
+    Each image is scaled by itself, so that its brightest value is 1. An image with negative values,
+    or with an offset that is far larger than its contrast, is first moved to start at 0.
+
+    Parameters
+    ----------
+    vectors : ndarray of shape (n_images, height, width)
+        The images, of 6 by 6 pixels or more. They may have channels last, or be square and
+        flattened.
+    exact : bool, default=False
+        Round the scaling factor to a power of two, so that scaling adds no rounding error.
+
+    Returns
+    -------
+    ndarray of shape (n_images, n_channels, height, width)
+        The images in float32.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from evosub import as_planes
+    >>> as_planes(np.ones((2, 8, 10, 3))).shape
+    (2, 3, 8, 10)
     """
     shape = image_shape(vectors.shape[1:])
     if shape is None:
@@ -36,14 +55,56 @@ def as_planes(vectors: Array, exact: bool = False) -> Array:
 
 
 def pooled(images: Array, shape: tuple[int, ...], spread: float = 0.5) -> Array:
-    """Means in a grid of overlapping Gaussian cells. `spread` is in cells, so this also blurs."""
+    """Average images over a grid of overlapping cells with Gaussian weights.
+
+    Parameters
+    ----------
+    images : ndarray of shape (..., height, width)
+        The images.
+    shape : tuple of (int, int)
+        The number of cells down and across.
+    spread : float, default=0.5
+        The standard deviation of the weights, in cells. A larger one blurs more.
+
+    Returns
+    -------
+    ndarray of shape (..., shape[0], shape[1])
+        The mean of each cell.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from evosub import pooled
+    >>> pooled(np.ones((5, 16, 16)), (2, 3)).shape
+    (5, 2, 3)
+    """
     down, across = (_cells(side, n, spread) for side, n in zip(images.shape[-2:], shape))
     narrow = images.reshape(-1, images.shape[-1]) @ across.T
     return down @ narrow.reshape(*images.shape[:-1], -1)
 
 
 def shrunk(images: Array, side: int) -> Array:
-    """The images with about `side` squared pixels, in their own proportions. None is enlarged."""
+    """Shrink images, and keep their proportions. Smaller images are returned as they are.
+
+    Parameters
+    ----------
+    images : ndarray of shape (..., height, width)
+        The images.
+    side : int
+        The result has about as many pixels as a square with this side.
+
+    Returns
+    -------
+    ndarray of shape (..., new_height, new_width)
+        The smaller images.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from evosub import shrunk
+    >>> shrunk(np.ones((5, 20, 80)), 20).shape
+    (5, 10, 40)
+    """
     height, width = images.shape[-2:]
     if (factor := side / (height * width) ** 0.5) >= 1:
         return images
@@ -51,7 +112,32 @@ def shrunk(images: Array, side: int) -> Array:
 
 
 def gradient_histograms(images: Array, cells: int, orientations: int, signed: bool) -> Array:
-    """Histograms of edge directions with soft bins, (n, orientations, cells, cells)."""
+    """Measure how strong the edges of each direction are in each region of some images.
+
+    Parameters
+    ----------
+    images : ndarray of shape (n_images, height, width)
+        Grey images.
+    cells : int
+        The number of overlapping regions along each side.
+    orientations : int
+        The number of directions. An edge between two of them counts towards both.
+    signed : bool
+        Tell a dark-to-light edge from a light-to-dark one.
+
+    Returns
+    -------
+    ndarray of shape (n_images, orientations, cells, cells)
+        The histograms, with the contrast of the regions evened out.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from evosub import gradient_histograms
+    >>> images = np.random.default_rng(0).random((5, 32, 32))
+    >>> gradient_histograms(images, cells=3, orientations=8, signed=True).shape
+    (5, 8, 3, 3)
+    """
     dy, dx = np.gradient(images, axis=(1, 2))
     strength = np.sqrt(dx * dx + dy * dy)
     turns = np.arctan2(dy, dx) / np.float32(np.pi * (1 + signed))

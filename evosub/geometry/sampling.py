@@ -10,7 +10,27 @@ GLITCH = 20  # a value this many usual ranges from the median is taken for a fau
 
 
 def sample_vectors(sets: Sequence[Array], n: int) -> Array:
-    """At most n of the sets' vectors, drawn the same way each time."""
+    """Draw a random sample of the vectors of some sets. It is the same each time.
+
+    Parameters
+    ----------
+    sets : sequence of ndarray
+        The sets, whose vectors all have one shape.
+    n : int
+        The size of the sample. If there are fewer vectors, all are returned.
+
+    Returns
+    -------
+    ndarray of shape (n, ...)
+        The vectors, in the order in which they occur.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from evosub import sample_vectors
+    >>> sample_vectors([np.ones((30, 4)), np.ones((50, 4))], 10).shape
+    (10, 4)
+    """
     ends = np.cumsum([*map(len, sets)])
     rows = np.sort(np.random.default_rng(0).choice(ends[-1], min(n, ends[-1]), replace=False))
     owners = np.searchsorted(ends, rows, side="right")
@@ -18,10 +38,29 @@ def sample_vectors(sets: Sequence[Array], n: int) -> Array:
 
 
 def without_glitches(vectors: Array) -> Array:
-    """The vectors, with values far outside their feature's usual range set to its median.
+    """Replace values far outside their feature's usual range by the feature's median.
 
-    A feature that is nearly always the same, such as a pixel at the border, is held to the usual
-    range of the others.
+    The usual range is from the 5th to the 95th percentile, and a glitch lies more than 20 such
+    ranges from the median. A feature that is nearly always the same, such as a pixel at the border,
+    is given the widest range of the others.
+
+    Parameters
+    ----------
+    vectors : ndarray of shape (n_vectors, n_features)
+        The vectors.
+
+    Returns
+    -------
+    ndarray of shape (n_vectors, n_features)
+        A cleaned copy.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from evosub import without_glitches
+    >>> readings = np.append(np.arange(100.0), 1e9)[:, None]
+    >>> without_glitches(readings)[-1]
+    array([50.])
     """
     places = np.round(np.multiply([0.05, 0.5, 0.95], len(vectors) - 1)).astype(int)
     low, median, high = np.sort(vectors, axis=0)[places].astype(float)

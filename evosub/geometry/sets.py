@@ -12,8 +12,16 @@ LARGEST = 1e100  # squares of larger values, or of smaller ones than its inverse
 
 
 class SetError(ValueError):
-    """An error about particular sets. Its arguments are texts and the sets' positions in X.
+    """A ValueError about particular sets, which can tell you their positions in X.
 
+    Parameters
+    ----------
+    *args : str or int
+        The pieces of the message. An integer is the position of a set.
+
+    Examples
+    --------
+    >>> from evosub import SetError
     >>> error = SetError(3, " is a copy of ", 0)
     >>> str(error), error.numbers
     ('set 3 is a copy of set 0', (3, 0))

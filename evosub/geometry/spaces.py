@@ -29,15 +29,27 @@ class Metric(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Space:
-    """Weighted directions.
+    """A discriminative space: weighted directions that subspaces are projected onto.
 
-    Attributes
+    A direction with a larger weight counts more when two subspaces are compared.
+
+    Parameters
     ----------
-    directions : (n_features, n) array of unit columns
-    weights : (n,) array
-        Directions of weight zero are not part of the space.
-    rest : float
-        The weight of everything orthogonal to `directions`, which must then be orthonormal.
+    directions : ndarray of shape (n_features, n)
+        One direction of unit length in each column.
+    weights : ndarray of shape (n,)
+        The weight of each direction. Those of weight zero are not part of the space.
+    rest : float, default=0.0
+        The weight of everything orthogonal to `directions`. If it is not zero, the directions must
+        be orthogonal to each other.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from evosub import Space
+    >>> space = Space(np.eye(3)[:, :1], np.array([0.1]), rest=1.0)  # turns the first axis down
+    >>> np.linalg.norm(space.matrix, axis=0).round(2).tolist()
+    [0.1, 1.0, 1.0]
     """
 
     directions: Array

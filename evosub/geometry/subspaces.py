@@ -16,10 +16,32 @@ BATCH = 2**16  # numbers decomposed at once; this many stay in the processor's c
 
 
 def principal_axes(vectors: Array, limit: int | None = None) -> tuple[Array, Array]:
-    """Leading eigenvectors and eigenvalues of ``vectors.T @ vectors``, for a stack of matrices.
+    """Compute principal components without centring, for one matrix or a stack of them.
 
-    Takes (..., n_vectors, n_features) and returns (..., k, n_features) and (..., k), largest
-    first, with zeros past a matrix's rank. Decomposes the smaller of the two Gram matrices.
+    These are the eigenvectors and eigenvalues of ``vectors.T @ vectors``. With fewer vectors than
+    features, they are found from the smaller ``vectors @ vectors.T``.
+
+    Parameters
+    ----------
+    vectors : ndarray of shape (..., n_vectors, n_features)
+        One vector in each row.
+    limit : int, default=None
+        The largest number of components to return. None means all.
+
+    Returns
+    -------
+    axes : ndarray of shape (..., k, n_features)
+        One component in each row, strongest first. Rows past the rank of a matrix are zero.
+    values : ndarray of shape (..., k)
+        The sum of the squared projections of the vectors on each component.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from evosub import principal_axes
+    >>> axes, values = principal_axes(np.array([[3.0, 0.0], [0.0, 2.0]]))
+    >>> values.round(2).tolist()
+    [9.0, 4.0]
     """
     wide = vectors.shape[-2] < vectors.shape[-1]
     values, axes = np.linalg.eigh(vectors @ vectors.mT if wide else vectors.mT @ vectors)

@@ -8,13 +8,29 @@ from evosub.geometry.subspaces import principal_axes
 
 @dataclass(eq=False)
 class Training:
-    """Labelled sets and their subspaces: all of the training data, or one fold of it.
+    """The training data that a seed is given: all of it, or the training part of one fold.
 
-    Attributes
+    A seed is a function that fits a discriminative `Space` to this data.
+
+    Parameters
     ----------
-    sets : list of (n_vectors, n_features) arrays
-    labels : (n_sets,) array of class numbers
-    bases : (n_sets, k, n_features) float32 array, a basis vector per row, padded with zeros
+    sets : list of ndarray of shape (n_vectors, n_features)
+        The sets, with images flattened.
+    labels : ndarray of shape (n_sets,)
+        The class of each set, numbered from 0.
+    bases : ndarray of shape (n_sets, k, n_features)
+        An orthonormal basis of each set's subspace in float32, with one basis vector in each row. A
+        subspace of fewer than k dimensions is padded with rows of zeros.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from evosub import Training
+    >>> sets = [np.eye(4)[[0, 1]], np.eye(4)[[0, 2]]]  # two planes that share the first axis
+    >>> training = Training(sets, labels=np.array([0, 1]), bases=np.array(sets, np.float32))
+    >>> directions, values = training.spectrum
+    >>> values.round(2).tolist()
+    [2.0, 1.0, 1.0]
     """
 
     sets: list[Array]
@@ -28,9 +44,11 @@ class Training:
 
     @property
     def spectrum(self) -> tuple[Array, Array]:
-        """Eigenvectors (columns) and falling non-zero eigenvalues of G, the sum of the projectors.
+        """The eigenvectors (as columns) and the non-zero eigenvalues of G, largest first.
 
-        Seeds that return this very array as their directions share the cost of each evaluation.
+        G is the sum of the projection matrices of all the subspaces, so a large eigenvalue marks a
+        direction that many sets share. If several seeds return this very array as their directions,
+        each evaluation projects onto it only once.
         """
         if self._spectrum is None:
             axes, values = principal_axes(self.bases.reshape(-1, self.n_features).astype(float))

@@ -12,15 +12,37 @@ from evosub.geometry.similarity import Similarity
 
 @dataclass(eq=False)
 class Matches:
-    """Some queries beside the training sets, in one space.
+    """What a rule is given: some sets to classify (the queries), beside the training sets.
+
+    A rule turns this into a score for each query and class. evosub makes these objects for you.
 
     Attributes
     ----------
-    labels : (n_training_sets,) array of class numbers
+    compare : callable
+        Computes the similarities under given settings. Use `similarity` or `kernel` instead.
+    how : Similarity
+        The settings of the comparison: the space, the dimensions, `n_angles` and `softness`.
+    labels : ndarray of shape (n_training_sets,)
+        The class of each training set, numbered from 0.
     n_classes : int
-    ranks, query_ranks : arrays of the dimension of each training subspace, and of each query
-    how : the space, the dimensions, `n_angles` and `softness` that the sets are compared with
-    learned : what the rule's `learn` returned, or None
+        The number of classes.
+    ranks : ndarray of shape (n_training_sets,)
+        The dimension of each training subspace.
+    query_ranks : ndarray of shape (n_queries,)
+        The dimension of each query's subspace.
+    learned : ndarray or None
+        What the rule's ``learn`` method returned, if it has one.
+
+    Examples
+    --------
+    >>> from evosub import Matches
+    >>> from evosub.testing import check_rule
+    >>> from dataclasses import dataclass
+    >>> @dataclass
+    ... class Closest:
+    ...     def __call__(self, matches: Matches):
+    ...         return matches.highest(matches.similarity())
+    >>> check_rule(Closest())
     """
 
     compare: Callable[[Similarity], Array]
@@ -46,7 +68,10 @@ class Matches:
         return self.similarity() if same else self.compare(self.how.as_kernel())
 
     def highest(self, values: Array) -> Array:
-        """Reduce the last axis from training sets to classes. A class with no set gets 0."""
+        """Take each class's highest value, along a last axis of training sets.
+
+        The last axis of the result has one entry for each class. A class with no set gets 0.
+        """
         counts = np.bincount(self.labels, minlength=self.n_classes)
         present, starts = counts > 0, counts.cumsum() - counts
         scores = np.zeros((*values.shape[:-1], self.n_classes))

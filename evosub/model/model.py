@@ -60,10 +60,31 @@ class Gallery:
 
 @dataclass(eq=False)
 class Member:
-    """One vote: a feature map's gallery, a space to compare subspaces in, and a rule.
+    """One voter in a `Model`: a feature map, a space to compare subspaces in, and a rule.
 
-    `learned` is what the rule learned from the training sets, with a row for each of them.
-    `spread`, if given, is the usual standard deviation of a set's scores; see `evened`.
+    Attributes
+    ----------
+    gallery : Gallery
+        The feature map, and the subspaces of the training sets under it.
+    similarity : Similarity
+        How subspaces are compared, and in which space.
+    rule : callable
+        Turns `Matches` into class scores.
+    weight : float, default=1.0
+        The factor on its scores in the model's sum.
+    learned : ndarray, default=None
+        What the rule learned from the training sets, with a row for each of them.
+    spread : float, default=None
+        The usual standard deviation of a set's scores. If it is given, each set's scores are scaled
+        towards it before they are added.
+
+    Examples
+    --------
+    >>> from evosub import MutualSubspaceClassifier, load_digit_sets
+    >>> train, _ = load_digit_sets()
+    >>> model = MutualSubspaceClassifier().fit(train.sets, train.labels).model_
+    >>> model.members[0].rule
+    Nearest()
     """
 
     gallery: Gallery
@@ -106,18 +127,39 @@ class Assessment(NamedTuple):
 
 @dataclass(eq=False)
 class Model:
-    """Members that vote, and the calibration that turns their votes into probabilities.
+    """The part of a fitted classifier that predicts, which you find as its ``model_``.
+
+    It holds members that vote, and the calibration that turns their votes into probabilities.
 
     Attributes
     ----------
-    members : list of Member, whose weights sum to 1
-    classes : array of the labels, sorted
-    labels : (n_training_sets,) array of class numbers
-    layout : the shape and the column names of a vector
-    sharpness : the factor on the scores before the softmax, or None if there are no probabilities
-    familiarity : the scale of familiarity from held-out sets, or None if no sets were held out
-    validation : the held-out accuracy at the fit, as the estimators' `validation_` has it, or None
-    names, pictures : a name, and for images a small picture, of each training set; or None
+    members : list of Member
+        The voters. Their weights sum to 1.
+    classes : ndarray of shape (n_classes,)
+        The labels, sorted.
+    labels : ndarray of shape (n_training_sets,)
+        The class of each training set, as a position in `classes`.
+    layout : Layout
+        The shape of a vector, and the names of its columns if it has any.
+    sharpness : float or None
+        The factor on the scores before the softmax. None means that there are no probabilities.
+    familiarity : Familiarity or None
+        How familiar the held-out sets looked, which sets the scale for rejecting unknown classes.
+        None means that no sets were held out.
+    validation : dict or None
+        The held-out accuracy at the time of the fit, as in the estimators' `validation_`.
+    names : list of str or None
+        The name of each training set.
+    pictures : ndarray or None
+        A small picture of each training set, if the sets hold images.
+
+    Examples
+    --------
+    >>> from evosub import MutualSubspaceClassifier, load_digit_sets
+    >>> train, test = load_digit_sets()
+    >>> model = MutualSubspaceClassifier().fit(train.sets, train.labels).model_
+    >>> model.scores(test.sets[:3]).shape
+    (3, 10)
     """
 
     members: list[Member]

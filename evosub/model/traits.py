@@ -10,7 +10,27 @@ from typing import Any
 
 @dataclass(frozen=True)
 class Choice:
-    """One of a few `values`. The last one is the default."""
+    """The values of a trait that is one of a few options.
+
+    A trait is a setting that a search evolves. ``at(position)`` gives the value at a position from
+    0 to 1, and ``position(value)`` does the reverse.
+
+    Parameters
+    ----------
+    values : tuple
+        The options. The last one is the default.
+
+    See Also
+    --------
+    Range : For a trait that is a number in an interval.
+
+    Examples
+    --------
+    >>> from evosub import Choice
+    >>> sizes = Choice((3, 5, 7))
+    >>> sizes.at(0.5), sizes.default
+    (5, 7)
+    """
 
     values: tuple[Any, ...]
 
@@ -30,7 +50,28 @@ class Choice:
 
 @dataclass(frozen=True)
 class Range:
-    """A number from `low` to `high`, on a log scale with `log`. The middle is the default."""
+    """The values of a trait that is a number in an interval. The middle is the default.
+
+    A trait is a setting that a search evolves. ``at(position)`` gives the value at a position from
+    0 to 1, and ``position(value)`` does the reverse.
+
+    Parameters
+    ----------
+    low, high : float
+        The ends of the interval, which belong to it.
+    log : bool, default=False
+        Space the positions evenly on a logarithmic scale.
+
+    See Also
+    --------
+    Choice : For a trait that is one of a few options.
+
+    Examples
+    --------
+    >>> from evosub import Range
+    >>> Range(1, 100, log=True).at(0.5)
+    10.0
+    """
 
     low: float
     high: float

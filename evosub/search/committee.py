@@ -46,10 +46,40 @@ def eligible(search: "Search") -> list[Individual]:
 
 
 def most_helpful(outcomes: Sequence[Outcome], n: int, again: bool = False) -> list[int]:
-    """The first outcome's position, and then n - 1 times the one that most helps those before it.
+    """Choose, one at a time, the individuals that make the best committee together.
 
-    Help is measured by the joint margins, squashed so that neither sure nor hopeless sets count
-    for much. With `again`, a position may be chosen several times.
+    The first outcome is always chosen. Each later choice is the one that most improves the
+    committee's margins: how far each set's own class scores above the best other class. The margins
+    are squashed, so that neither sure nor hopeless sets count for much.
+
+    Parameters
+    ----------
+    outcomes : sequence of Outcome
+        The held-out scores of the candidates, from `Evaluator.outcomes`, with the fittest first.
+    n : int
+        How many to choose.
+    again : bool, default=False
+        Let a candidate be chosen several times, which gives it more votes.
+
+    Returns
+    -------
+    list of int
+        Positions in `outcomes`, in the order in which they were chosen.
+
+    References
+    ----------
+    Caruana, R., Niculescu-Mizil, A., Crew, G. and Ksikes, A. (2004). "Ensemble Selection from
+    Libraries of Models". ICML.
+
+    Examples
+    --------
+    >>> from evosub import Evaluator, load_digit_sets, most_helpful
+    >>> train, _ = load_digit_sets()
+    >>> evaluator = Evaluator(train.sets, train.labels)
+    >>> pool = evaluator.pool
+    >>> candidates = [pool.individual(pool.genes(seed)) for seed in pool.seeds]
+    >>> most_helpful(evaluator.outcomes(candidates), 2)
+    [0, 1]
     """
     scores = np.array([evened(one.scores / one.spread, 1) for one in outcomes], np.float32)
     maps = np.array([one.individual.pool.features for one in outcomes])

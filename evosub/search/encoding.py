@@ -18,21 +18,37 @@ EDGE = 0.25  # the part of its coordinate in which a seed is cut short, or a sec
 
 
 class Encoding:
-    """Maps a point of the unit cube to an individual, and approximately back.
+    """Write individuals as short vectors of numbers from 0 to 1, for continuous optimisers.
 
-    The centre of the cube is one whole seed with its own weights. An individual has at most two
-    seeds, since each costs time in every evaluation. A coordinate that could change nothing in any
-    pool is left out, and pools share the coordinates that have the same name.
+    The coordinates choose a feature map, the traits and a seed, and say how the weights of the
+    seed's directions are reshaped. The point with 0.5 everywhere is one whole seed with its own
+    weights. An individual has at most two seeds, since each costs time in every evaluation. A
+    coordinate that could change nothing in any pool is left out, and pools share the coordinates
+    that have the same name.
 
     Parameters
     ----------
-    pools : dict of name to Pool, such as ``search.evaluator.pools``
-    n_knots : int, default 4
-        The number of bands of directions that can be raised or lowered.
+    pools : dict of str to Pool
+        The pools that individuals come from, such as ``search.evaluator.pools``.
+    n_knots : int, default=4
+        The number of bands of neighbouring directions whose weights can be raised or lowered.
 
     Attributes
     ----------
-    names : list with the name of each coordinate. ``len(encoding)`` is their number.
+    names : list of str
+        The name of each coordinate. ``len(encoding)`` is their number.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from evosub import Choice, Encoding, Pool, Space
+    >>> seeds = {"axes": Space(np.eye(4), np.array([1.0, 2.0, 3.0, 4.0]))}
+    >>> pool = Pool(seeds, {"n_components": Choice((1, 2))})
+    >>> encoding = Encoding({pool.features: pool}, n_knots=1)
+    >>> encoding.names
+    ['trait n_components', 'length', 'whitening', 'knot 0']
+    >>> encoding.decode([0.5, 0.5, 0.5, 0.5])
+    Individual({'axes': 4}, n_components=2)
     """
 
     def __init__(self, pools: Mapping[str, Pool], n_knots: int = 4) -> None:

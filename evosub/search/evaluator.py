@@ -29,19 +29,64 @@ KEPT_BYTES = 2**26  # room for the latest held-out scores, which committees are 
 
 
 class Evaluator:
-    """Scores individuals on held-out parts of the training data, each distinct candidate once.
+    """Compute the fitness of individuals on held-out parts of the training data.
 
-    The arguments mean what they do for `EvolvedSubspaceClassifier` and its `fit`, and `features`
-    and `rules` what they do for `AutoSubspaceClassifier`. In a DEAP loop, register the evaluator as
-    ``evaluate``, and for parallel work its `map` as ``map``.
+    Each fold fits the seeds again without its held-out sets, and each distinct candidate is scored
+    only once. Call the evaluator with an individual to get a tuple of fitness values. In a DEAP
+    loop, register it as ``evaluate``, and for parallel work its `map` as ``map``.
+
+    Parameters
+    ----------
+    X : sequence of arrays
+        The sets. Each is (n_vectors, n_features) or (n_images, height, width), with channels last
+        if there are any. Their lengths may differ.
+    y : array-like of shape (n_sets,)
+        The label of each set: numbers or text.
+    seeds : sequence or dict, default=("omsm", "gds")
+        The spaces that individuals take their directions from.
+    fitness : str, callable or sequence, default="fisher"
+        The fitness function, or one for each objective.
+    features : dict, default=None
+        The feature maps by name. None means the features as given.
+    rules : str, object or sequence, default="nearest"
+        The rules that individuals choose from.
+    weighted : bool, default=False
+        Use weighted subspaces, as in `EvolvedSubspaceClassifier`.
+    n_components, n_query_components, n_angles : default=None
+        As in `EvolvedSubspaceClassifier`.
+    similarity : {"cos2", "cos4", "angle"}, default="cos2"
+        As in `MutualSubspaceClassifier`.
+    cv : int or scikit-learn splitter, default=None
+        The folds. None or a number holds out whole sets, or parts of a class's only set.
+    short_queries : bool, default=False
+        Classify the halves of each held-out set and a random fifth of it, which is harder.
+    groups : array-like of shape (n_sets,), default=None
+        Sets with the same value, such as the recordings of one person, are held out together.
+    X_val, y_val : default=None
+        Validation sets and their labels, to use instead of folds.
+    n_jobs : int, default=None
+        The number of parallel workers, as in joblib.
 
     Attributes
     ----------
-    pools : dict of each feature map's name to the Pool that makes its individuals
-    pool : the first of them
-    classes : array of the labels
-    cache : dict of each key evaluated so far to its fitness values
-    workers : a context manager that keeps joblib's workers between calls
+    pools : dict of str to Pool
+        For each feature map, the pool that makes its individuals.
+    classes : ndarray of shape (n_classes,)
+        The labels, sorted.
+    cache : dict of str to tuple
+        The fitness values found so far, by each individual's `key`.
+    workers : context manager
+        Inside it, joblib's workers are kept between calls.
+
+    Examples
+    --------
+    >>> from evosub import Evaluator, load_digit_sets
+    >>> train, _ = load_digit_sets()
+    >>> evaluator = Evaluator(train.sets, train.labels)
+    >>> gds = evaluator.pool.individual(evaluator.pool.genes("gds"))
+    >>> (fisher_score,) = evaluator(gds)
+    >>> fisher_score > 0
+    True
     """
 
     def __init__(
@@ -114,6 +159,7 @@ class Evaluator:
 
     @property
     def pool(self) -> Pool:
+        """The first of `pools`, and the only one if there is one feature map."""
         return next(iter(self.pools.values()))
 
     @property

@@ -17,11 +17,28 @@ _OURS = frozenset(("pool", "traits", "fitness", "key", "parents", "operators"))
 
 
 class Gene(NamedTuple):
-    """The `direction`-th direction of a seed, with the seed's weight times `scale`.
+    """One weighted direction of an individual's space, given as a reference into a seed.
 
-    A gene is a reference, so every validation fold can read it in seeds of its own. Direction -1
-    stands for everything orthogonal to the seed's other directions. `vector`, if present, is a
-    float64 unit vector that takes the place of the direction.
+    A seed is a space that is computed directly from the training sets. Each validation fold fits
+    seeds of its own, and looks the gene up in those.
+
+    Parameters
+    ----------
+    seed : str
+        The name of the seed.
+    direction : int
+        The position of the direction in the seed. -1 stands for everything that is orthogonal to
+        the seed's other directions.
+    scale : float, default=1.0
+        The factor on the weight that the seed gives the direction.
+    vector : bytes, default=None
+        A unit vector in float64 that takes the place of the direction. `along` sets it.
+
+    Examples
+    --------
+    >>> from evosub import Gene
+    >>> Gene("gds", 0).scaled(2)
+    Gene(seed='gds', direction=0, scale=2.0, vector=None)
     """
 
     seed: str
@@ -35,6 +52,7 @@ class Gene(NamedTuple):
         return cls(seed, direction, scale, None if vector is None else vector.tobytes())
 
     def scaled(self, factor: float) -> "Gene":
+        """This gene, with its scale multiplied by `factor`."""
         return Gene(self.seed, self.direction, self.scale * float(factor), self.vector)
 
     def along(self, vector: Array) -> "Gene":
@@ -46,12 +64,25 @@ class Gene(NamedTuple):
 class Pool:
     """What individuals are made from: the seed spaces of one feature map, and the traits.
 
-    Attributes
+    A search makes its own pools. You get one as ``individual.pool`` or `Evaluator.pool`.
+
+    Parameters
     ----------
-    seeds : dict of name to Space, fitted on all training data
-    traits : dict of name to Choice or Range
+    seeds : dict of str to Space
+        The spaces that genes refer to, fitted on all training data.
+    traits : dict of str to Choice or Range
         The settings that an individual has besides its genes, and the values that they can take.
-    features : the name of the feature map
+    features : str, default="as given"
+        The name of the feature map.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from evosub import Choice, Pool, Space
+    >>> seeds = {"axes": Space(np.eye(4), np.array([1.0, 2.0, 3.0, 4.0]))}
+    >>> pool = Pool(seeds, {"n_components": Choice((1, 2))})
+    >>> pool.individual(pool.genes("axes")[:3], n_components=1)
+    Individual({'axes': 3}, n_components=1)
     """
 
     def __init__(
@@ -174,17 +205,42 @@ class Amounts(NamedTuple):
 
 
 class Individual(list[Gene]):
-    """A candidate classifier: a list of genes, which make its space, and its traits.
+    """A candidate classifier: a list of genes, which make its space, and some traits.
 
-    Children inherit any other attribute that you set on it.
+    Change it as you would any list. Children inherit any other attribute that you set on it.
+    `Pool.individual` is the usual way to make one.
+
+    Parameters
+    ----------
+    genes : iterable of Gene
+        The weighted directions of its space.
+    pool : Pool
+        The seeds that the genes refer to.
+    traits : dict
+        Its other settings: a value for each of ``pool.traits``.
 
     Attributes
     ----------
-    pool : Pool
-    traits : dict of a value for each of ``pool.traits``
-    fitness : DEAP's Fitness
-    key : once evaluated, a string that individuals with the same fitness to earn share
-    parents, operators : for a child that waits to be scored, whom and what it came from
+    fitness : deap.base.Fitness
+        Once it is evaluated, ``fitness.values`` has a number for each objective. Higher is better.
+    key : str
+        Set when it is evaluated. Individuals that must have the same fitness share a key.
+    parents : tuple of Individual
+        The parents of a child that has not been scored yet.
+    operators : tuple of str
+        The names of the operators that made it.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from evosub import Choice, Pool, Space
+    >>> seeds = {"axes": Space(np.eye(4), np.array([1.0, 2.0, 3.0, 4.0]))}
+    >>> pool = Pool(seeds, {"n_components": Choice((1, 2))})
+    >>> one = pool.individual(pool.genes("axes"))
+    >>> one[0] = one[0].scaled(10)
+    >>> del one[-1]
+    >>> one.weights.tolist(), one.matrix.shape
+    ([10.0, 2.0, 3.0], (4, 3))
     """
 
     parents: tuple["Individual", ...] = ()
@@ -232,7 +288,10 @@ class Individual(list[Gene]):
 
     @property
     def niche(self) -> tuple[Any, ...]:
-        """Its main seed, dimension, feature map and rule. Different niches err differently."""
+        """Its main seed, dimension, feature map and rule.
+
+        Individuals of different niches tend to make different errors, which helps a committee.
+        """
         seed = max(self.origins.items(), key=lambda item: item[::-1])[0]
         return seed, self.n_components, self.pool.features, self.traits.get("rule")
 
@@ -247,7 +306,7 @@ class Individual(list[Gene]):
 
     @property
     def amounts(self) -> Amounts:
-        """Its genes, checked and summed up."""
+        """The total squared scale of each direction. Raises ValueError for an invalid gene."""
         pool, n = self.pool, len(self.pool.weights)
         if not self:
             return Amounts(np.zeros(n), [])

@@ -26,13 +26,30 @@ Child = Individual | Iterable[Gene] | Array
 class Context:
     """Where the search stands when an operator is called.
 
-    Attributes
+    An initializer, selection, crossover or mutation is handed one if it has a parameter named
+    ``context``.
+
+    Parameters
     ----------
-    generation : the generation that is being made; the first population is generation 0
-    progress : from 0 to 1, the share of `max_evaluations` spent, or else of the generations made
-    parents : the evaluated individuals that the child comes from, the one that it resembles first
-    operators : the names of the operators that have worked on the child so far
-    outcomes : gives the `Outcome` of each of some evaluated individuals; None outside a search
+    generation : int, default=0
+        The generation that is being made. The first population is generation 0.
+    progress : float, default=0.0
+        From 0 to 1, the share of `max_evaluations` that is spent, or else of the generations.
+    parents : tuple of Individual, default=()
+        The evaluated individuals that the child comes from. The one that it resembles is first.
+    operators : list of str, default=[]
+        The names of the operators that have worked on the child so far.
+    outcomes : callable, default=None
+        Takes evaluated individuals, and returns the `Outcome` of each. It is None outside a search.
+
+    Examples
+    --------
+    >>> from evosub import Context
+    >>> from evosub.testing import check_mutation
+    >>> def cooling(individual, rng, context: Context):
+    ...     sigma = 1 - context.progress  # the steps shrink as the search goes on
+    ...     return [gene.scaled(rng.lognormal(0, sigma)) for gene in individual]
+    >>> check_mutation(cooling)
     """
 
     generation: int = 0

@@ -28,19 +28,51 @@ N_RECENT = 400
 
 @dataclass(eq=False)
 class Search:
-    """One run. Its strategy is handed it in each generation, and callbacks after each.
+    """The state of one running search, as strategies and callbacks are given it.
+
+    A strategy gets it in each generation, and a callback after each. `fit` makes it for you.
 
     Attributes
     ----------
-    evaluator : Evaluator, with the `pools` that individuals come from
-    rng : the run's generator
-    population : list of the present individuals
-    champions : dict of each niche to a HallOfFame of its best individual so far
-    front : ParetoFront of the individuals that no other beats in every objective
-    history : Logbook with a row of scalars for each generation, from 0
-    lineage : list with a dict for each distinct candidate: where it came from and how it did
-    recent : the latest few hundred distinct candidates, which a committee may draw on
-    seconds : time spent on the generations so far
+    evaluator : Evaluator
+        Computes fitness, and has the `pools` that individuals come from.
+    strategy : object
+        Proposes the candidates of each generation.
+    operators : Operators
+        The initializer, selection, crossover and mutation. Use them through `founders`, `select`
+        and `breed`.
+    population_size, survival_rate, crossover_rate, n_generations, max_evaluations
+        The settings of the `EvolvedSubspaceClassifier`.
+    rng : numpy.random.Generator
+        The only source of randomness that a strategy may use.
+    population : list of Individual
+        The present individuals.
+    champions : dict
+        For each niche (see `Individual.niche`), a DEAP HallOfFame with its best individual so far.
+    front : deap.tools.ParetoFront
+        The individuals that no other beats in every objective.
+    history : deap.tools.Logbook
+        A row of numbers for each generation, from 0.
+    lineage : list of dict
+        A row for each distinct candidate: where it came from and how it did.
+    recent : deque of Individual
+        The latest few hundred distinct candidates, which a committee may draw on.
+    seconds : float
+        The time spent on the generations so far.
+    progress : float
+        From 0 to 1, how much of the budget was used when the latest generation began.
+    complete : bool
+        False if the budget ended the latest generation early.
+
+    Examples
+    --------
+    >>> from evosub import EvolvedSubspaceClassifier, Search, load_digit_sets
+    >>> def stop_early(search: Search):
+    ...     return "enough" if search.generation == 1 else None
+    >>> train, _ = load_digit_sets()
+    >>> model = EvolvedSubspaceClassifier.paper(population_size=4, random_state=0)
+    >>> model.set_params(callbacks=stop_early).fit(train.sets, train.labels).stop_reason_
+    'enough'
     """
 
     evaluator: Evaluator
@@ -116,6 +148,7 @@ class Search:
 
     @property
     def generation(self) -> int:
+        """The number of the latest finished generation. The first population is 0."""
         return len(self.history) - 1
 
     @property
@@ -155,7 +188,7 @@ class Search:
         return self.operators.breed(a, b, crossed, self.rng, self.context)
 
     def score(self, candidates: list[Individual]) -> list[tuple[float, ...]]:
-        """Evaluate as many candidates as the budget allows, and enter them for the titles.
+        """Evaluate as many candidates as the budget allows, and record the best ones.
 
         An individual that lives on unchanged from the population is not looked at again.
         """

@@ -29,17 +29,32 @@ class Projection(NamedTuple):
 
 @dataclass(eq=False)
 class Outcome:
-    """How one individual did on the held-out sets of all folds.
+    """What a fitness function is given: one individual's scores on the held-out sets.
 
-    Attributes
+    Parameters
     ----------
-    scores : (n_sets, n_classes) array
-        The rule's scores. The nearest-subspace rule gives similarities, from 0 to 1.
-    targets : (n_sets,) array
+    scores : ndarray of shape (n_sets, n_classes)
+        The score of each held-out set for each class, from all folds. The nearest-subspace rule
+        gives similarities from 0 to 1.
+    targets : ndarray of shape (n_sets,)
         The column of each set's true class.
-    classes : (n_classes,) array of the user's labels
-    n_genes : how many different genes the individual has
-    nearest : (n_sets, n_classes) array of the similarity of each class's nearest training set
+    classes : ndarray of shape (n_classes,)
+        The label of each column.
+    n_genes : int
+        How many different genes the individual has.
+    nearest : ndarray of shape (n_sets, n_classes), default=None
+        The similarity of each set to each class's nearest training set.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from evosub import Outcome
+    >>> scores = np.array([[0.9, 0.1], [0.2, 0.6], [0.4, 0.7]])
+    >>> outcome = Outcome(scores, np.array([0, 1, 0]), np.array(["cat", "dog"]), n_genes=1)
+    >>> outcome.y_pred.tolist()
+    ['cat', 'dog', 'dog']
+    >>> outcome.margins.round(1).tolist()
+    [0.8, 0.4, -0.3]
     """
 
     scores: Array
@@ -75,10 +90,12 @@ class Outcome:
 
     @property
     def y_true(self) -> Array:
+        """The true label of each held-out set."""
         return self.classes[self.targets]
 
     @property
     def y_pred(self) -> Array:
+        """The label with the highest score, for each held-out set."""
         return self.classes[self.scores.argmax(1)]
 
     @property
@@ -88,7 +105,7 @@ class Outcome:
 
     @property
     def margins(self) -> Array:
-        """Similarity to the own class minus that to the nearest other one."""
+        """Each set's score for its own class, minus its highest score for any other class."""
         own = self.one_hot
         return self.scores[own] - np.where(own, -np.inf, self.scores).max(1)
 

@@ -67,10 +67,30 @@ def name_of(part: Any) -> str:
 
 
 class Part:
-    """A resolved part with one way to call it, whose failures name it.
+    """Call a replaceable part of the search in one way, however it was given.
 
-    Operators take the run's generator last. One with no place for it, such as DEAP's, draws from
-    the global generators; these are seeded from the run's, and restored after each call.
+    Use it to build an operator out of others. If the part fails, the error names it.
+
+    Pass an operator the random generator as the last argument. One that has no parameter for it,
+    such as DEAP's, draws from the global generators. Those are seeded from the generator that you
+    pass, and restored after each call.
+
+    Parameters
+    ----------
+    kind : {"seeds", "fitness", "initializers", "selection", "crossover", "mutation", "rules"}
+        What the part is for.
+    part : str, class or callable
+        A registered name, or the part itself.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from evosub import Choice, Part, Pool, Space
+    >>> seeds = {"axes": Space(np.eye(4), np.array([1.0, 2.0, 3.0, 4.0]))}
+    >>> pool = Pool(seeds, {"n_components": Choice((1, 2))})
+    >>> one = pool.individual(pool.genes("axes"))
+    >>> len(Part("mutation", "rescale")(one, np.random.default_rng(0)))
+    4
     """
 
     def __init__(self, kind: str, part: Any) -> None:
@@ -164,9 +184,25 @@ def _with_global_random(function: Callable[..., Any], *arguments: Any, **more: A
 
 @contextmanager
 def seeded_globals(rng: Generator) -> Iterator[None]:
-    """Seed Python's and NumPy's global generators from `rng`, and restore them afterwards.
+    """Seed Python's and NumPy's global generators for one block, and restore them afterwards.
 
-    DEAP's tools draw from those, so a strategy calls them inside this block.
+    DEAP's tools draw from the global generators, so a strategy calls them inside this block.
+
+    Parameters
+    ----------
+    rng : numpy.random.Generator
+        The generator that the seed is drawn from, usually ``search.rng``.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from evosub import seeded_globals
+    >>> import random
+    >>> def draw():
+    ...     with seeded_globals(np.random.default_rng(0)):
+    ...         return random.random()
+    >>> draw() == draw()
+    True
     """
     seed, legacy = int(rng.integers(2**32)), check_random_state(None)
     with _global_random:

@@ -7,7 +7,23 @@ from evosub.search.loop import Search
 
 @dataclass(frozen=True)
 class Plateau:
-    """Stop once `patience` generations have raised the best fitness by at most `tolerance`."""
+    """A callback that stops a search once its best fitness no longer rises.
+
+    Parameters
+    ----------
+    patience : int, default=10
+        The number of generations to look back over.
+    tolerance : float, default=0.0
+        The search stops if the best fitness has risen by at most this much in that time.
+
+    Examples
+    --------
+    >>> from evosub import EvolvedSubspaceClassifier, Plateau, load_digit_sets
+    >>> train, _ = load_digit_sets()
+    >>> model = EvolvedSubspaceClassifier.paper(population_size=4, random_state=0)
+    >>> model.set_params(callbacks=Plateau(2)).fit(train.sets, train.labels).stop_reason_
+    'plateau'
+    """
 
     patience: int = 10
     tolerance: float = 0.0
@@ -21,7 +37,21 @@ class Plateau:
 
 @dataclass(frozen=True)
 class TimeBudget:
-    """Stop after the generation in which the search's time passes `seconds`."""
+    """A callback that stops a search after the generation in which its time runs out.
+
+    Parameters
+    ----------
+    seconds : float
+        The time that the generations may take.
+
+    Examples
+    --------
+    >>> from evosub import EvolvedSubspaceClassifier, TimeBudget, load_digit_sets
+    >>> train, _ = load_digit_sets()
+    >>> model = EvolvedSubspaceClassifier.paper(population_size=4, random_state=0)
+    >>> model.set_params(callbacks=TimeBudget(0)).fit(train.sets, train.labels).stop_reason_
+    'time'
+    """
 
     seconds: float
 
@@ -31,7 +61,23 @@ class TimeBudget:
 
 @dataclass(frozen=True)
 class EvaluationBudget:
-    """Stop after the generation in which the number of distinct spaces reaches `evaluations`."""
+    """A callback that stops a search once it has scored enough distinct candidates.
+
+    It lets the generation finish. For an exact count, use the estimator's `max_evaluations`.
+
+    Parameters
+    ----------
+    evaluations : int
+        The number of distinct candidates.
+
+    Examples
+    --------
+    >>> from evosub import EvaluationBudget, EvolvedSubspaceClassifier, load_digit_sets
+    >>> train, _ = load_digit_sets()
+    >>> model = EvolvedSubspaceClassifier.paper(population_size=4, random_state=0)
+    >>> model.set_params(callbacks=EvaluationBudget(2)).fit(train.sets, train.labels).stop_reason_
+    'evaluations'
+    """
 
     evaluations: int
 

@@ -1,7 +1,8 @@
-"""Strategies that search the unit cube of an `Encoding`, starting from the founders.
+"""Strategies that search over vectors of numbers from 0 to 1, which an `Encoding` decodes.
 
-They use none of the search's selection, crossover and mutation. With several objectives they
-follow the first, and the others break ties.
+They start from the first population, whose individuals are called the founders. They use none of
+the search's selection, crossover and mutation. With several objectives they follow the first, and
+the others break ties.
 """
 
 from abc import ABC, abstractmethod
@@ -21,9 +22,37 @@ from evosub import Encoding, Individual, Search, seeded_globals
 
 @dataclass(eq=False, repr=False, kw_only=True)
 class Continuous(BaseEstimator, ABC):
-    """What these strategies share: the encoding, and a restart once they have converged.
+    """The base class of strategies that optimise a vector of numbers from 0 to 1.
 
-    After a generation with no new candidate, they start again from random points.
+    Implement `start`, `ask` and `tell`. This class turns the vectors, or points, into individuals.
+    After a generation with no new candidate, it starts again from random points.
+
+    Parameters
+    ----------
+    n_knots : int, default=4
+        The number of bands of directions whose weights can be raised or lowered; see
+        `evosub.Encoding`.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from evosub import EvolvedSubspaceClassifier, load_digit_sets
+    >>> from evosub_plugins import Continuous
+    >>> class Jitter(Continuous):
+    ...     def start(self, points, individuals, rng):
+    ...         self.points = points
+    ...
+    ...     def ask(self, rng):
+    ...         return rng.normal(self.points, 0.3)
+    ...
+    ...     def tell(self, points, candidates):
+    ...         best = max(range(len(points)), key=lambda i: candidates[i].fitness.values)
+    ...         self.points = np.tile(points[best], (len(points), 1))
+    >>> train, _ = load_digit_sets()
+    >>> model = EvolvedSubspaceClassifier.paper(population_size=4, random_state=0)
+    >>> model = model.set_params(strategy=Jitter(), max_evaluations=10)
+    >>> model.fit(train.sets, train.labels).n_evaluations_
+    10
     """
 
     n_knots: int = 4
@@ -63,7 +92,26 @@ class Continuous(BaseEstimator, ABC):
 
 @dataclass(eq=False, repr=False)
 class RandomSearch(Continuous):
-    """The control: after the same founders as any other strategy, points drawn uniformly."""
+    """The strategy "random": draw points uniformly, as a baseline for the other strategies.
+
+    It begins with the same first population as they do.
+
+    Parameters
+    ----------
+    n_knots : int, default=4
+        The number of bands of directions whose weights can be raised or lowered; see
+        `evosub.Encoding`.
+
+    Examples
+    --------
+    >>> from evosub import EvolvedSubspaceClassifier, load_digit_sets
+    >>> from evosub_plugins import RandomSearch
+    >>> train, _ = load_digit_sets()
+    >>> model = EvolvedSubspaceClassifier.paper(population_size=4, random_state=0)
+    >>> model = model.set_params(strategy=RandomSearch(), max_evaluations=10)
+    >>> model.fit(train.sets, train.labels).n_evaluations_
+    10
+    """
 
     def start(self, points: NDArray, individuals: list[Individual], rng: Generator) -> None:
         self.shape_ = points.shape
@@ -83,7 +131,34 @@ class _Sample(list[float]):
 
 @dataclass(eq=False, repr=False)
 class CMAES(Continuous):
-    """DEAP's CMA-ES (Hansen and Ostermeier 2001), from the best founder with step size `sigma`."""
+    """The strategy "cma-es": DEAP's covariance matrix adaptation evolution strategy.
+
+    It draws points from a Gaussian around the best individual of the first population, and moves
+    and reshapes the Gaussian towards the fitter points.
+
+    Parameters
+    ----------
+    sigma : float, default=0.2
+        The first step size, as a share of each coordinate's range.
+    n_knots : int, default=4
+        The number of bands of directions whose weights can be raised or lowered; see
+        `evosub.Encoding`.
+
+    References
+    ----------
+    Hansen, N. and Ostermeier, A. (2001). "Completely Derandomized Self-Adaptation in Evolution
+    Strategies". Evolutionary Computation 9(2), 159-195.
+
+    Examples
+    --------
+    >>> from evosub import EvolvedSubspaceClassifier, load_digit_sets
+    >>> from evosub_plugins import CMAES
+    >>> train, _ = load_digit_sets()
+    >>> model = EvolvedSubspaceClassifier.paper(population_size=4, random_state=0)
+    >>> model = model.set_params(strategy=CMAES(sigma=0.3), max_evaluations=10)
+    >>> model.fit(train.sets, train.labels).n_evaluations_
+    10
+    """
 
     sigma: float = 0.2
 
@@ -108,11 +183,32 @@ class CMAES(Continuous):
 
 @dataclass(eq=False, repr=False)
 class DE(Continuous):
-    """Differential evolution, current-to-best/1/bin.
+    """The strategy "de": differential evolution, in the variant current-to-best/1/bin.
 
-    `weight` is the factor F on the differences, and `rate` the chance CR that a coordinate changes.
-    Differences cannot move a coordinate on which all founders agree, so the first points are
-    scattered by `spread`.
+    Each point moves towards the best one, and along the difference between two others.
+
+    Parameters
+    ----------
+    weight : float, default=0.8
+        The factor on those differences, usually called F.
+    rate : float, default=0.9
+        The chance that a coordinate changes, usually called CR.
+    spread : float, default=0.1
+        How far the first points are scattered. Without that, a coordinate on which the whole first
+        population agrees could never move.
+    n_knots : int, default=4
+        The number of bands of directions whose weights can be raised or lowered; see
+        `evosub.Encoding`.
+
+    Examples
+    --------
+    >>> from evosub import EvolvedSubspaceClassifier, load_digit_sets
+    >>> from evosub_plugins import DE
+    >>> train, _ = load_digit_sets()
+    >>> model = EvolvedSubspaceClassifier.paper(population_size=4, random_state=0)
+    >>> model = model.set_params(strategy=DE(weight=0.5), max_evaluations=10)
+    >>> model.fit(train.sets, train.labels).n_evaluations_
+    10
     """
 
     weight: float = 0.8
@@ -141,10 +237,33 @@ class DE(Continuous):
 
 @dataclass(eq=False, repr=False)
 class PSO(Continuous):
-    """Particle swarm optimisation, with one particle for each of the best founders.
+    """The strategy "pso": particle swarm optimisation.
 
-    A particle keeps `inertia` of its velocity. It is drawn to its own best point by `cognitive`
-    and to the swarm's by `social`. No coordinate moves by more than `max_speed` at a time.
+    The best individuals of the first population each become a particle: a point with a velocity.
+
+    Parameters
+    ----------
+    inertia : float, default=0.7
+        The share of its velocity that a particle keeps.
+    cognitive : float, default=1.5
+        How strongly it is drawn to the best point that it has visited.
+    social : float, default=1.5
+        How strongly it is drawn to the best point of the whole swarm.
+    max_speed : float, default=0.25
+        The most that a coordinate moves in one generation.
+    n_knots : int, default=4
+        The number of bands of directions whose weights can be raised or lowered; see
+        `evosub.Encoding`.
+
+    Examples
+    --------
+    >>> from evosub import EvolvedSubspaceClassifier, load_digit_sets
+    >>> from evosub_plugins import PSO
+    >>> train, _ = load_digit_sets()
+    >>> model = EvolvedSubspaceClassifier.paper(population_size=4, random_state=0)
+    >>> model = model.set_params(strategy=PSO(inertia=0.5), max_evaluations=10)
+    >>> model.fit(train.sets, train.labels).n_evaluations_
+    10
     """
 
     inertia: float = 0.7

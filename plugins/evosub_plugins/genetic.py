@@ -11,9 +11,27 @@ from evosub import Individual, Search, seeded_globals
 
 @dataclass(eq=False, repr=False)
 class GA(BaseEstimator):
-    """Algorithm 1 of Gatto et al. (2024): the selected individuals live on beside their children.
+    """The strategy "ga": the genetic algorithm, which is Algorithm 1 of the paper.
 
-    The fittest individual lives on even if the selection passes it over.
+    The selected individuals live on, and their children fill the rest of the population. The
+    fittest individual lives on even if the selection passes it over. The settings and the operators
+    are those of the estimator.
+
+    References
+    ----------
+    Gatto, B. B., Mollinetti, M. A. F., dos Santos, E. M., Koerich, A. L. and da Silva Junior, W. S.
+    (2024). "A Novel Genetic Algorithm Approach for Discriminative Subspace Optimization". In
+    Brazilian Conference on Intelligent Systems, pages 64-79. Springer.
+
+    Examples
+    --------
+    >>> from evosub import EvolvedSubspaceClassifier, load_digit_sets
+    >>> from evosub_plugins import GA
+    >>> train, _ = load_digit_sets()
+    >>> model = EvolvedSubspaceClassifier.paper(population_size=4, random_state=0)
+    >>> model = model.set_params(strategy=GA(), mutation="rescale", max_evaluations=10)
+    >>> model.fit(train.sets, train.labels).n_evaluations_
+    10
     """
 
     def generate(self, search: Search) -> list[Individual]:
@@ -36,9 +54,26 @@ class GA(BaseEstimator):
 
 @dataclass(eq=False, repr=False)
 class NSGA2(BaseEstimator):
-    """NSGA-II (Deb et al. 2002) for several objectives, with DEAP's two selections.
+    """The strategy "nsga2": a genetic algorithm for several objectives at once.
 
-    Those take the place of the search's `selection` and `survival_rate`.
+    It prefers individuals that no other beats in every objective, and among those the ones least
+    like their neighbours. This takes the place of the estimator's `selection` and `survival_rate`.
+
+    References
+    ----------
+    Deb, K., Pratap, A., Agarwal, S. and Meyarivan, T. (2002). "A Fast and Elitist Multiobjective
+    Genetic Algorithm: NSGA-II". IEEE Transactions on Evolutionary Computation 6(2), 182-197.
+
+    Examples
+    --------
+    >>> from evosub import EvolvedSubspaceClassifier, load_digit_sets
+    >>> from evosub_plugins import NSGA2
+    >>> train, _ = load_digit_sets()
+    >>> model = EvolvedSubspaceClassifier.paper(population_size=4, random_state=0)
+    >>> objectives = ["accuracy", lambda outcome: -outcome.n_genes]
+    >>> model = model.set_params(strategy=NSGA2(), fitness=objectives, n_generations=2)
+    >>> len(model.fit(train.sets, train.labels).front_[0].fitness.values)
+    2
     """
 
     def generate(self, search: Search) -> list[Individual]:

@@ -17,7 +17,31 @@ BLOCK = 2**15  # pixels described at once; this many stay in the processor's cac
 
 @dataclass(eq=False)
 class ImageMap:
-    """Scales each image's `descriptors` to unit length, and moves the origin near their mean."""
+    """The base class of feature maps that describe one image at a time.
+
+    Implement `descriptors`. This class scales each image's descriptor to unit length, and moves the
+    origin near the mean descriptor, so that the subspaces of different sets differ more. Like every
+    feature map, it has ``fit(sets)``, which returns a fitted copy, and ``transform(sets)``, which
+    returns an array of vectors for each set.
+
+    Parameters
+    ----------
+    origin : ndarray, default=None
+        The new origin, which `fit` sets.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from evosub_plugins import ImageMap
+    >>> from dataclasses import dataclass
+    >>> @dataclass(eq=False)
+    ... class RowMeans(ImageMap):
+    ...     def descriptors(self, planes):
+    ...         return planes.mean(axis=(1, 3))
+    >>> images = np.random.default_rng(0).random((5, 32, 32))
+    >>> RowMeans().fit([images]).transform([images])[0].shape
+    (5, 32)
+    """
 
     origin: NDArray | None = field(default=None, repr=False, kw_only=True)
 
@@ -47,7 +71,23 @@ class ImageMap:
 
 @dataclass(eq=False)
 class Pixels(ImageMap):
-    """The picture itself, shrunk to about `side` by `side` pixels."""
+    """The feature map "pixels": the picture itself, made smaller.
+
+    Parameters
+    ----------
+    side : int, default=20
+        An image is shrunk to about `side` times `side` values, in all its channels together.
+    origin : ndarray, default=None
+        The new origin, which `fit` sets.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from evosub_plugins import Pixels
+    >>> images = np.random.default_rng(0).random((5, 32, 32))
+    >>> Pixels(side=10).fit([images]).transform([images])[0].shape
+    (5, 100)
+    """
 
     side: int = 20
 
@@ -60,10 +100,30 @@ class Pixels(ImageMap):
 
 @dataclass(eq=False)
 class Light(ImageMap):
-    """Pixels with the lighting taken out, after Tan and Triggs (2010).
+    """The feature map "light": grey pixels with the lighting taken out.
 
-    A power law lifts the shadows, a difference of Gaussians removes slow changes of brightness,
-    and a squashing keeps the edges of shadows from dominating.
+    A power law brightens the shadows, a difference of two blurs removes slow changes of brightness,
+    and large values are squashed so that the edges of shadows do not dominate.
+
+    Parameters
+    ----------
+    side : int, default=28
+        An image is shrunk to about `side` by `side` pixels.
+    origin : ndarray, default=None
+        The new origin, which `fit` sets.
+
+    References
+    ----------
+    Tan, X. and Triggs, B. (2010). "Enhanced Local Texture Feature Sets for Face Recognition Under
+    Difficult Lighting Conditions". IEEE Transactions on Image Processing 19(6), 1635-1650.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from evosub_plugins import Light
+    >>> images = np.random.default_rng(0).random((5, 32, 32))
+    >>> Light(side=10).fit([images]).transform([images])[0].shape
+    (5, 100)
     """
 
     side: int = 28
@@ -77,10 +137,28 @@ class Light(ImageMap):
 
 @dataclass(eq=False)
 class Edges(ImageMap):
-    """Histograms of edge directions in `cells` by `cells` overlapping cells.
+    """The feature map "edges": histograms of edge directions in overlapping cells.
 
-    With `signed`, a dark-to-light edge differs from a light-to-dark one. With `unlit`, the lighting
-    is first taken out as `Light` does.
+    Parameters
+    ----------
+    cells : int, default=7
+        The number of cells along each side of the image.
+    orientations : int, default=8
+        The number of directions in each histogram.
+    signed : bool, default=True
+        Tell a dark-to-light edge from a light-to-dark one.
+    unlit : bool, default=False
+        First take the lighting out, as `Light` does.
+    origin : ndarray, default=None
+        The new origin, which `fit` sets.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from evosub_plugins import Edges
+    >>> images = np.random.default_rng(0).random((5, 32, 32))
+    >>> Edges(cells=3).fit([images]).transform([images])[0].shape
+    (5, 72)
     """
 
     cells: int = 7
@@ -100,11 +178,40 @@ class Edges(ImageMap):
 
 @dataclass(eq=False)
 class Textures(ImageMap):
-    """How much each of `cells` by `cells` regions holds of each of `n_patterns` small patterns.
+    """The feature map "textures": how much of some small patterns each region holds.
 
-    The images are shrunk to about `side` by `side` pixels. The patterns are random, `size` by
-    `size` pixels, in colour if the images are, and whitened by the patches of the training images
-    (Coates et al. 2011). With `unlit`, the lighting is first taken out as `Light` does.
+    The patterns are random, in colour if the images are, and whitened with the patches of the
+    training images, so that they respond to fine detail as well as to coarse.
+
+    Parameters
+    ----------
+    size : int, default=5
+        The side of a pattern, in pixels.
+    n_patterns : int, default=40
+        The number of patterns.
+    cells : int, default=3
+        The number of regions along each side of the image.
+    side : int, default=32
+        An image is first shrunk to about `side` by `side` pixels.
+    unlit : bool, default=False
+        First take the lighting out, as `Light` does.
+    patterns : ndarray, default=None
+        The patterns, which `fit` sets.
+    origin : ndarray, default=None
+        The new origin, which `fit` sets.
+
+    References
+    ----------
+    Coates, A., Ng, A. and Lee, H. (2011). "An Analysis of Single-Layer Networks in Unsupervised
+    Feature Learning". AISTATS.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from evosub_plugins import Textures
+    >>> images = np.random.default_rng(0).random((5, 32, 32))
+    >>> Textures(n_patterns=10, cells=2).fit([images]).transform([images])[0].shape
+    (5, 40)
     """
 
     size: int = 5
@@ -152,7 +259,25 @@ class Textures(ImageMap):
 
 @dataclass(eq=False)
 class Colours(ImageMap):
-    """Soft histograms of colour in `cells` by `cells` regions, unchanged when the light dims."""
+    """The feature map "colours": smooth histograms of colour, unchanged when the light dims.
+
+    Parameters
+    ----------
+    cells : int, default=3
+        The number of regions along each side of the image.
+    waves : ndarray, default=None
+        The random frequencies that stand in for the bins of a histogram, which `fit` sets.
+    origin : ndarray, default=None
+        The new origin, which `fit` sets.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from evosub_plugins import Colours
+    >>> photos = np.random.default_rng(0).random((5, 32, 32, 3))
+    >>> Colours(cells=1).fit([photos]).transform([photos])[0].shape
+    (5, 48)
+    """
 
     cells: int = 3
     waves: NDArray | None = field(default=None, repr=False)

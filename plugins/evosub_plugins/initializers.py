@@ -9,9 +9,35 @@ from evosub_plugins.mutation import Rewhiten
 
 
 def truncate_concatenate(pool: Pool, n: int, rng: Generator) -> list[Individual]:
-    """The seeds and their concatenations, then seeds cut to random lengths and concatenated.
+    """The initializer "truncate-concatenate", which is that of the paper.
 
-    The seeds and their concatenations are all there even if that makes more than n.
+    It makes each seed and each pair of seeds joined together, even if these are more than n. For
+    the rest, it cuts two seeds to random lengths and joins them.
+
+    Parameters
+    ----------
+    pool : Pool
+        The seeds and the traits.
+    n : int
+        How many individuals to make.
+    rng : numpy.random.Generator
+        The source of randomness.
+
+    Returns
+    -------
+    list of Individual
+        At least n individuals.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from evosub import Choice, Pool, Space
+    >>> from evosub_plugins import truncate_concatenate
+    >>> seeds = {"axes": Space(np.eye(4), np.array([1.0, 2.0, 3.0, 4.0]))}
+    >>> pool = Pool(seeds, {"n_components": Choice((1, 2))})
+    >>> rng = np.random.default_rng(0)
+    >>> len(truncate_concatenate(pool, 6, rng))
+    6
     """
     seeds = [pool.genes(name) for name in pool.seeds]
     founders = [
@@ -27,9 +53,35 @@ def truncate_concatenate(pool: Pool, n: int, rng: Generator) -> list[Individual]
 
 
 def every_niche(pool: Pool, n: int, rng: Generator) -> list[Individual]:
-    """Each seed at each dimension, then the same again with other whitening and random traits.
+    """The initializer "every-niche": each seed at each subspace dimension.
 
-    The first kind are all there even if that makes more than n.
+    All of those are made, even if they are more than n. The rest are copies of them, changed by
+    `Rewhiten` and given random values for their other traits.
+
+    Parameters
+    ----------
+    pool : Pool
+        The seeds and the traits.
+    n : int
+        How many individuals to make.
+    rng : numpy.random.Generator
+        The source of randomness.
+
+    Returns
+    -------
+    list of Individual
+        At least n individuals.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from evosub import Choice, Pool, Space
+    >>> from evosub_plugins import every_niche
+    >>> seeds = {"axes": Space(np.eye(4), np.array([1.0, 2.0, 3.0, 4.0]))}
+    >>> pool = Pool(seeds, {"n_components": Choice((1, 2))})
+    >>> rng = np.random.default_rng(0)
+    >>> [one.n_components for one in every_niche(pool, 4, rng)]
+    [1, 2, 1, 2]
     """
     seeds = [pool.genes(name) for name in pool.seeds]
     founders = [pool.individual(genes, k) for k, genes in product(pool.n_components, seeds)]

@@ -18,7 +18,25 @@ from evosub import Choice, Context, Gene, Individual, Part
 
 @dataclass(eq=False, repr=False)
 class Drop(BaseEstimator):
-    """Remove genes, but never the last one left."""
+    """The mutation "drop": remove random genes, but never the last one left.
+
+    Parameters
+    ----------
+    rate : float, default=0.05
+        The chance that each gene is removed.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from evosub import Choice, Pool, Space
+    >>> from evosub_plugins import Drop
+    >>> seeds = {"axes": Space(np.eye(4), np.array([1.0, 2.0, 3.0, 4.0]))}
+    >>> pool = Pool(seeds, {"n_components": Choice((1, 2))})
+    >>> one = pool.individual(pool.genes("axes"))
+    >>> rng = np.random.default_rng(0)
+    >>> len(Drop(rate=1)(one, rng))
+    1
+    """
 
     rate: float = 0.05
 
@@ -30,7 +48,25 @@ class Drop(BaseEstimator):
 
 @dataclass(eq=False, repr=False)
 class Insert(BaseEstimator):
-    """Add random directions of random seeds."""
+    """The mutation "insert": add random directions of random seeds.
+
+    Parameters
+    ----------
+    rate : float, default=0.05
+        The chance that a new gene is put before each present one.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from evosub import Choice, Pool, Space
+    >>> from evosub_plugins import Insert
+    >>> seeds = {"axes": Space(np.eye(4), np.array([1.0, 2.0, 3.0, 4.0]))}
+    >>> pool = Pool(seeds, {"n_components": Choice((1, 2))})
+    >>> one = pool.individual(pool.genes("axes"))
+    >>> rng = np.random.default_rng(0)
+    >>> len(Insert(rate=1)(one, rng))
+    8
+    """
 
     rate: float = 0.05
 
@@ -43,7 +79,26 @@ class Insert(BaseEstimator):
 
 @dataclass(eq=False, repr=False)
 class Swap(BaseEstimator):
-    """Take directions from another seed instead: the same one where it has it, else the next."""
+    """The mutation "swap": take some directions from another seed instead.
+
+    A gene gets the direction at the same place in the other seed, or the next that the seed has.
+
+    Parameters
+    ----------
+    rate : float, default=0.05
+        The chance that each gene is swapped.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from evosub import Evaluator, load_digit_sets
+    >>> from evosub_plugins import Swap
+    >>> train, _ = load_digit_sets()
+    >>> evaluator = Evaluator(train.sets, train.labels)
+    >>> one = evaluator.pool.individual(evaluator.pool.genes("omsm")[:3])
+    >>> Swap(rate=1)(one, np.random.default_rng(0)).origins
+    Counter({'gds': 3})
+    """
 
     rate: float = 0.05
 
@@ -61,7 +116,27 @@ class Swap(BaseEstimator):
 
 @dataclass(eq=False, repr=False)
 class Rescale(BaseEstimator):
-    """Multiply scales by log-normal factors of spread `sigma`."""
+    """The mutation "rescale": multiply the scales of some genes by random factors.
+
+    Parameters
+    ----------
+    rate : float, default=0.1
+        The chance that each gene is rescaled.
+    sigma : float, default=0.5
+        The standard deviation of the logarithm of a factor.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from evosub import Choice, Pool, Space
+    >>> from evosub_plugins import Rescale
+    >>> seeds = {"axes": Space(np.eye(4), np.array([1.0, 2.0, 3.0, 4.0]))}
+    >>> pool = Pool(seeds, {"n_components": Choice((1, 2))})
+    >>> one = pool.individual(pool.genes("axes"))
+    >>> rng = np.random.default_rng(0)
+    >>> all(gene.scale != 1 for gene in Rescale(rate=1)(one, rng))
+    True
+    """
 
     rate: float = 0.1
     sigma: float = 0.5
@@ -74,7 +149,28 @@ class Rescale(BaseEstimator):
 
 @dataclass(eq=False, repr=False)
 class Rotate(BaseEstimator):
-    """Turn directions by `angle` radians, towards a random mix of their seed's directions."""
+    """The mutation "rotate": turn some directions towards a random mix of their seed's.
+
+    Parameters
+    ----------
+    rate : float, default=0.02
+        The chance that each gene is turned.
+    angle : float, default=0.2
+        How far it is turned, in radians.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from evosub import Choice, Pool, Space
+    >>> from evosub_plugins import Rotate
+    >>> seeds = {"axes": Space(np.eye(4), np.array([1.0, 2.0, 3.0, 4.0]))}
+    >>> pool = Pool(seeds, {"n_components": Choice((1, 2))})
+    >>> one = pool.individual(pool.genes("axes"))
+    >>> rng = np.random.default_rng(0)
+    >>> child = Rotate(rate=1, angle=np.pi / 3)(one, rng)
+    >>> round(float(child.matrix[0, 0]), 2)  # the cosine of the angle
+    0.5
+    """
 
     rate: float = 0.02
     angle: float = 0.2
@@ -96,7 +192,28 @@ class Rotate(BaseEstimator):
 
 @dataclass(eq=False, repr=False)
 class Rewhiten(BaseEstimator):
-    """Whiten more or less: on a ridge seed, multiply the ridge by a log-normal factor."""
+    """The mutation "rewhiten": make the differences between the weights larger or smaller.
+
+    To whiten is to turn down the directions in which the data varies most. On a `Ridge` seed, this
+    mutation has the same effect as multiplying its `ridge` by a random factor.
+
+    Parameters
+    ----------
+    sigma : float, default=1.5
+        The standard deviation of the logarithm of that factor.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from evosub import Choice, Pool, Space
+    >>> from evosub_plugins import Rewhiten
+    >>> seeds = {"axes": Space(np.eye(4), np.array([1.0, 2.0, 3.0, 4.0]))}
+    >>> pool = Pool(seeds, {"n_components": Choice((1, 2))})
+    >>> one = pool.individual(pool.genes("axes"))
+    >>> rng = np.random.default_rng(0)
+    >>> [gene.scale != 1 for gene in Rewhiten()(one, rng)]  # the largest weight stays
+    [True, True, True, False]
+    """
 
     sigma: float = 1.5
 
@@ -109,7 +226,25 @@ class Rewhiten(BaseEstimator):
 
 @dataclass(eq=False, repr=False)
 class Bend(BaseEstimator):
-    """Raise or lower a smooth band of neighbouring directions, by a factor of spread `sigma`."""
+    """The mutation "bend": raise or lower the weights of a smooth band of neighbouring genes.
+
+    Parameters
+    ----------
+    sigma : float, default=0.7
+        The standard deviation of the logarithm of the factor at the middle of the band.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from evosub import Choice, Pool, Space
+    >>> from evosub_plugins import Bend
+    >>> seeds = {"axes": Space(np.eye(4), np.array([1.0, 2.0, 3.0, 4.0]))}
+    >>> pool = Pool(seeds, {"n_components": Choice((1, 2))})
+    >>> one = pool.individual(pool.genes("axes"))
+    >>> rng = np.random.default_rng(0)
+    >>> all(gene.scale != 1 for gene in Bend()(one, rng))
+    True
+    """
 
     sigma: float = 0.7
 
@@ -123,9 +258,28 @@ class Bend(BaseEstimator):
 
 @dataclass(eq=False, repr=False)
 class Retune(BaseEstimator):
-    """Move traits by steps of spread `sigma`, as a share of their range, each with chance `rate`.
+    """The mutation "retune": change traits, which are the settings besides the genes.
 
-    One trait always moves. A trait with a few values is drawn anew among the others.
+    At least one trait changes. A trait with a few options gets one of the others.
+
+    Parameters
+    ----------
+    rate : float, default=0.3
+        The chance that each trait changes.
+    sigma : float, default=0.25
+        The standard deviation of a step, as a share of the trait's range.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from evosub import Choice, Pool, Space
+    >>> from evosub_plugins import Retune
+    >>> seeds = {"axes": Space(np.eye(4), np.array([1.0, 2.0, 3.0, 4.0]))}
+    >>> pool = Pool(seeds, {"n_components": Choice((1, 2))})
+    >>> one = pool.individual(pool.genes("axes"))
+    >>> rng = np.random.default_rng(0)
+    >>> one.n_components, Retune()(one, rng).n_components
+    (2, 1)
     """
 
     rate: float = 0.3
@@ -149,7 +303,27 @@ class Retune(BaseEstimator):
 
 @dataclass(eq=False, repr=False)
 class Mix(BaseEstimator):
-    """Apply one of `mutations`, drawn with probabilities in proportion to `weights`."""
+    """The mutation "mix": apply one of several mutations, chosen at random.
+
+    Parameters
+    ----------
+    mutations : sequence, default=("drop", "insert", "swap", "rescale", "rotate")
+        Registered names, objects or functions.
+    weights : sequence of float, default=None
+        The relative chance of each. None means equal chances.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from evosub import Choice, Pool, Space
+    >>> from evosub_plugins import Drop, Mix
+    >>> seeds = {"axes": Space(np.eye(4), np.array([1.0, 2.0, 3.0, 4.0]))}
+    >>> pool = Pool(seeds, {"n_components": Choice((1, 2))})
+    >>> one = pool.individual(pool.genes("axes"))
+    >>> rng = np.random.default_rng(0)
+    >>> len(Mix([Drop(rate=1), "rescale"], weights=[1, 0])(one, rng))
+    1
+    """
 
     mutations: Sequence[Any] = ("drop", "insert", "swap", "rescale", "rotate")
     weights: Sequence[float] | None = None

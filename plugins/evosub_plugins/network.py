@@ -25,15 +25,29 @@ _lock = threading.Lock()
 
 @dataclass(eq=False)
 class Network(ImageMap):
-    """Each image's embedding by a vision model of Hugging Face's `transformers`.
+    """The feature map "network": each image's embedding by a pretrained vision model.
 
+    It needs the ``network`` extra, and works with the models of Hugging Face's ``transformers``.
     Only safetensors weights are read, and no code that comes with a model is run.
 
     Parameters
     ----------
-    name : the model's name on the hub, or a folder that ``save_pretrained`` wrote
-    revision : the hub's commit, or a digest of the folder. `fit` records the present one.
-    side : images are stretched to a square of this side; by default 112, or 224 for large ones
+    name : str, default="facebook/dinov2-small"
+        The model's name on the hub, or a folder that ``save_pretrained`` wrote.
+    revision : str, default=None
+        The commit on the hub, or a digest of the folder. `fit` records the present one.
+    side : int, default=None
+        Images are stretched to a square of this side. None means 112, or 224 for large images.
+    origin : ndarray, default=None
+        The new origin, which `fit` sets.
+
+    Examples
+    --------
+    >>> from evosub import AutoSubspaceClassifier
+    >>> from evosub_plugins import Network
+    >>> model = AutoSubspaceClassifier(features={"network": Network(side=224)})
+    >>> model.features["network"].describe()  # the weights are fetched only by fit
+    'embeddings by facebook/dinov2-small'
     """
 
     name: str = "facebook/dinov2-small"

@@ -14,12 +14,25 @@ from evosub import Matches
 
 @dataclass
 class Nearest:
-    """A class scores the similarity of its nearest training subspace.
+    """The rule "nearest": a class's score is the similarity of its nearest training subspace.
 
-    A mean over few angles is higher than one over many, so a short or still set would be nearest
-    to every query. Two corrections keep the comparison fair. Within a class, the angles that a
-    smaller subspace lacks count as right angles. A class that has only small subspaces is compared
-    with the leading class cut to the same dimension, and is placed above or below it accordingly.
+    Notes
+    -----
+    A mean over few angles is higher than one over many, so a short or unchanging training set would
+    be nearest to every query. Two corrections keep the comparison fair. Within a class, the angles
+    that a smaller subspace lacks count as right angles. A class that has only small subspaces is
+    compared with the leading class cut to the same dimension, and is placed above or below it
+    accordingly.
+
+    Examples
+    --------
+    >>> from evosub import EvolvedSubspaceClassifier, load_digit_sets
+    >>> from evosub_plugins import Nearest
+    >>> train, _ = load_digit_sets()
+    >>> model = EvolvedSubspaceClassifier.paper(population_size=4, random_state=0)
+    >>> model = model.set_params(rules=[Nearest()], n_generations=0)
+    >>> model.fit(train.sets, train.labels).model_.members[0].rule
+    Nearest()
     """
 
     def __call__(self, matches: Matches) -> NDArray:
@@ -47,10 +60,29 @@ class Nearest:
 
 @dataclass
 class Discriminant:
-    """Kernel ridge regression onto the classes, with rare classes weighted up.
+    """The rule "discriminant": kernel ridge regression from the subspaces to the classes.
 
-    `alpha` is the ridge, on a kernel whose diagonal is 1. None means a twentieth of the mean gap
-    between the kernel and 1, which suits sets that are all much alike as well as others.
+    It learns a weight for each training set and class. Classes with few sets are weighted up.
+
+    Parameters
+    ----------
+    alpha : float, default=None
+        The regularisation, which is added to the kernel's diagonal of ones. None means a twentieth
+        of the mean gap between the kernel and 1, which adapts to how alike the sets are.
+
+    See Also
+    --------
+    evosub.DiscriminantSubspaceClassifier : This rule as a classifier of its own.
+
+    Examples
+    --------
+    >>> from evosub import EvolvedSubspaceClassifier, load_digit_sets
+    >>> from evosub_plugins import Discriminant
+    >>> train, _ = load_digit_sets()
+    >>> model = EvolvedSubspaceClassifier.paper(population_size=4, random_state=0)
+    >>> model = model.set_params(rules=[Discriminant(alpha=0.1)], n_generations=0)
+    >>> model.fit(train.sets, train.labels).model_.members[0].learned.shape
+    (40, 10)
     """
 
     alpha: float | None = None

@@ -1,4 +1,8 @@
-"""Seed spaces: ``seed(training) -> Space``, refitted in every fold."""
+"""Seeds: ``seed(training) -> Space``. A search builds its spaces from their directions.
+
+Every fold fits them anew. G is the sum of the projection matrices of the training subspaces, so an
+eigenvector of G with a large eigenvalue λ is a direction that many sets share.
+"""
 
 from dataclasses import dataclass
 from numbers import Integral, Real
@@ -14,11 +18,34 @@ from evosub import Space, Training, principal_axes
 
 @dataclass(eq=False, repr=False)
 class OMSM(BaseEstimator):
-    """The orthogonal MSM's space: G's leading eigenvectors, each weighted by λ^-1/2 (equation 5).
+    """The seed "omsm": the space of the orthogonal mutual subspace method.
 
-    By default it keeps those that hold 95% of G's trace, as whitening the tail amplifies noise.
-    One shared direction can hold all of that, so it keeps at least as many as a subspace has, and
-    one more for each of up to eight classes.
+    It makes the training subspaces more nearly orthogonal. Its directions are the leading
+    eigenvectors of G, the sum of their projection matrices. Each is weighted by one over the square
+    root of its eigenvalue, as in equation 5 of the paper.
+
+    Parameters
+    ----------
+    n_directions : int, default=None
+        How many eigenvectors to keep. None keeps those that hold 95% of the trace of G, because the
+        rest are mostly noise. One shared direction can hold all of that, so None also keeps at
+        least as many as a subspace has, and one more for each of up to eight classes.
+
+    References
+    ----------
+    Gatto, B. B., Mollinetti, M. A. F., dos Santos, E. M., Koerich, A. L. and da Silva Junior, W. S.
+    (2024). "A Novel Genetic Algorithm Approach for Discriminative Subspace Optimization". In
+    Brazilian Conference on Intelligent Systems, pages 64-79. Springer.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from evosub import Training
+    >>> from evosub_plugins import OMSM
+    >>> sets = [np.eye(4)[[0, 1]], np.eye(4)[[0, 2]]]  # two planes that share the first axis
+    >>> training = Training(sets, labels=np.array([0, 1]), bases=np.array(sets, np.float32))
+    >>> OMSM()(training).weights.round(2).tolist()
+    [0.71, 1.0, 1.0]
     """
 
     n_directions: int | None = None
@@ -35,10 +62,31 @@ class OMSM(BaseEstimator):
 
 @dataclass(eq=False, repr=False)
 class GDS(BaseEstimator):
-    """The generalised difference subspace: G's eigenvectors, without the leading ones.
+    """The seed "gds": the generalised difference subspace, which drops what the sets share.
 
-    By default it discards those that the subspaces share on average by half or more, but at most a
-    twentieth of them all. One direction is always left.
+    Its directions are the eigenvectors of G, the sum of the projection matrices of the training
+    subspaces, without the leading ones.
+
+    Parameters
+    ----------
+    n_discarded : int, default=None
+        How many leading eigenvectors to drop. None drops those that the subspaces share on average
+        by half or more, but at most a twentieth of them all. One direction is always left.
+
+    References
+    ----------
+    Fukui, K. and Maki, A. (2015). "Difference Subspace and Its Generalization for Subspace-Based
+    Methods". IEEE Transactions on Pattern Analysis and Machine Intelligence 37(11), 2164-2177.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from evosub import Training
+    >>> from evosub_plugins import GDS
+    >>> sets = [np.eye(4)[[0, 1]], np.eye(4)[[0, 2]]]  # two planes that share the first axis
+    >>> training = Training(sets, labels=np.array([0, 1]), bases=np.array(sets, np.float32))
+    >>> GDS(n_discarded=1)(training).weights.tolist()
+    [0.0, 1.0, 1.0]
     """
 
     n_discarded: int | None = None
@@ -54,11 +102,32 @@ class GDS(BaseEstimator):
 
 @dataclass(eq=False, repr=False)
 class Ridge(BaseEstimator):
-    """Whitening that spares the tail: weights (1 + λ / c)^-1/2, with c `ridge` times the mean λ.
+    """The seed "ridge": turn down the strongest directions, and keep all the others.
 
-    `source` says whose scatter is whitened: that of the "subspaces" (G), of their "leading" five
-    components, of all "vectors", or of the vectors "within" their classes. Past `n_directions`, the
-    directions share one weight, which keeps the cost linear in the size of the data.
+    An eigenvector of a scatter matrix gets the weight 1 / √(1 + λ / c), where λ is its eigenvalue.
+    Unlike full whitening, this does not amplify the weak directions, which are mostly noise.
+
+    Parameters
+    ----------
+    source : {"subspaces", "leading", "vectors", "within"}, default="subspaces"
+        Whose scatter is used: that of the bases of the subspaces, of only their five leading
+        components, of all vectors, or of the vectors about their class's mean. The last three are
+        registered as "ridge-leading", "ridge-vectors" and "ridge-within".
+    ridge : float, default=1.0
+        The constant c, as a multiple of the mean eigenvalue. A smaller one has a stronger effect.
+    n_directions : int, default=128
+        How many directions get a weight of their own. The rest share one, which keeps the cost
+        linear in the size of the data.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from evosub import Training
+    >>> from evosub_plugins import Ridge
+    >>> sets = [np.eye(4)[[0, 1]], np.eye(4)[[0, 2]]]  # two planes that share the first axis
+    >>> training = Training(sets, labels=np.array([0, 1]), bases=np.array(sets, np.float32))
+    >>> Ridge()(training).weights.round(2).tolist()
+    [0.58, 0.71, 0.71]
     """
 
     source: str = "subspaces"

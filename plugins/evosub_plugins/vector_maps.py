@@ -25,7 +25,29 @@ def origin_near(vectors: NDArray) -> NDArray:
 
 @dataclass(eq=False)
 class Centred:
-    """The features as given, seen from near their mean. `standardise` evens their spreads."""
+    """The feature map "centred": the features as given, with the origin near their mean.
+
+    Subspaces pass through the origin. If the data lies far from it, they are all much alike. The
+    origin is not put at the mean itself, where a set and its mirror image would look the same.
+
+    Parameters
+    ----------
+    standardise : bool, default=False
+        Also give every feature the same standard deviation.
+    origin : ndarray, default=None
+        The new origin, which `fit` sets.
+    scale : ndarray, default=None
+        What each feature is divided by, which `fit` sets.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from evosub_plugins import Centred
+    >>> readings = np.random.default_rng(0).normal(1000, 1, (50, 3))
+    >>> (moved,) = Centred().fit([readings]).transform([readings])
+    >>> bool(np.abs(moved).max() < 10)
+    True
+    """
 
     standardise: bool = False
     origin: NDArray | None = field(default=None, repr=False)

@@ -17,27 +17,58 @@ LARGEST = 30  # standard deviations; a reading beyond that is a glitch, and is c
 
 @dataclass(eq=False)
 class Windows:
-    """Turns a sequence into the set of its windows, so that its subspace knows of order.
+    """The feature map "windows": describe a sequence by its short stretches.
 
-    A window is `taps` successive means of the signal. It goes through `n_features` random Fourier
-    features of a Gaussian kernel (Rahimi and Recht 2007). All settings but `order` and
-    `n_features` are traits, which the search evolves.
+    A subspace ignores the order of its vectors. This map cuts a sequence into overlapping windows
+    and makes one vector of each, so that order counts. A window is a few successive means of the
+    signal, which are mapped to random Fourier features of a Gaussian kernel.
+
+    A search evolves all settings from `taps` to `draw`. Where a setting is a share, a value below 0
+    counts as 0 and one above 1 as 1, so that the search often tries those two.
 
     Parameters
     ----------
-    order : "timed", "local" or "none"
-        What counts of the order: when each window occurs, only the order within a window, or
+    order : {"timed", "local", "none"}, default="timed"
+        What counts of the order: also when each window occurs, only the order within a window, or
         nothing. With "none", a window is a single vector.
-    taps, span : how many means a window has, and from 0 to 1 how long it is, on a log scale
-    time : the weight of a window's place in its sequence
-    width : the width of the kernel, in typical distances between windows
-    set_mean, window_mean : the shares of those means that are removed
-        From 1 to 2, `window_mean` goes on to remove the window's slope.
-    set_scale, window_scale : how far each sequence, and each window, gets the same amplitude
-    standardise : how far the features are scaled to the same spread
-    unevenness, draw : the spread of a random weight on each feature, and which weights are drawn
+    n_features : int, default=96
+        The length of the vectors that are made.
+    taps : int, default=5
+        The number of means in a window.
+    span : float, default=0.5
+        The length of a window on a log scale, from 0 (one sample for each mean) to 1 (most of a
+        typical sequence).
+    time : float, default=0.8
+        How much a window's place in its sequence counts.
+    width : float, default=1.0
+        The width of the kernel, in typical distances between windows.
+    set_mean : float, default=0.0
+        The share of each sequence's mean that is removed.
+    window_mean : float, default=0.0
+        The share of each window's mean that is removed. From 1 to 2, its slope is removed too.
+    set_scale, window_scale : float, default=0.0
+        From 0 to 1, how far each sequence, and each window, is scaled to the same amplitude.
+    standardise : float, default=0.5
+        From 0 to 1, how far the input features are scaled to the same spread.
+    unevenness : float, default=0.0
+        The spread of a random weight on each input feature.
+    draw : int, default=0
+        The random seed of those weights.
+    fitted : dict, default={}
+        What `fit` has learned.
 
-    A share or degree below 0 counts as 0 and one above 1 as 1, which makes those two likelier.
+    References
+    ----------
+    Rahimi, A. and Recht, B. (2007). "Random Features for Large-Scale Kernel Machines". Advances in
+    Neural Information Processing Systems.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from evosub_plugins import Windows
+    >>> logs = np.random.default_rng(0).normal(size=(4, 50, 3))  # 4 logs of 3 sensors
+    >>> Windows().fit(logs).transform(logs)[0].shape
+    (50, 96)
     """
 
     order: str = "timed"
