@@ -22,6 +22,13 @@ class SetData:
         Keywords for ``load_sets`` that make other files come out as these did. Fit for JSON.
     groups : ndarray of shape (n_sets,), or None
         Each set's group, such as its subject, if ``load_sets`` was told where to find it.
+
+    Examples
+    --------
+    >>> from evosub import load_digit_sets
+    >>> train, _ = load_digit_sets()
+    >>> train.names[0], train.sets[0].shape, int(train.labels[0])
+    ('set 0', (5, 8, 8), 0)
     """
 
     sets: list[np.ndarray]

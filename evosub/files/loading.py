@@ -41,6 +41,19 @@ def load_sets(path: str | os.PathLike[str], *, key: str | None = None, **options
     ------
     ValueError, OSError
         If the data is damaged, ambiguous or over a limit. The message names the file.
+
+    Examples
+    --------
+    >>> import tempfile
+    >>> import pandas as pd
+    >>> from evosub import load_sets
+    >>> table = {"label": ["walk", "walk", "run", "run"], "set": ["a", "a", "b", "b"]}
+    >>> table |= {"x": [0.1, 0.3, 2.5, 1.9], "y": [0.7, 0.4, 3.1, 2.2]}
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     pd.DataFrame(table).to_csv(f"{folder}/log.csv", index=False)
+    ...     data = load_sets(f"{folder}/log.csv")
+    >>> sorted(data.labels.tolist()), data.sets[0].shape
+    (['run', 'walk'], (2, 2))
     """
     settings = Options(key=key, **options)
     path = Path(path).expanduser()

@@ -13,11 +13,34 @@ from evosub.model.values import decode, encode
 
 
 def save_model(model: Any, path: PathLike, *, preprocessing: dict[str, Any] | None = None) -> None:
-    """Write a fitted classifier, or a Pipeline that ends in one, to one file.
+    """Write a fitted classifier to one file.
 
     An existing file is replaced only once the new one is complete. Settings that are code, such as
-    your own operators, are stored as their names; prediction does not need them. Pass the
-    `preprocessing` of `load_sets` for ``evosub predict`` to read new files in the same way.
+    your own operators, are stored as their names, since prediction does not need them.
+
+    Parameters
+    ----------
+    model : estimator
+        A fitted classifier of evosub, a Pipeline that ends in one, or a fitted grid search over
+        one.
+    path : path-like
+        The file to write.
+    preprocessing : dict, default=None
+        The `SetData.preprocessing` of the training data, so that ``evosub predict`` reads new files
+        in the same way. None keeps what a loaded model already has.
+
+    See Also
+    --------
+    load_model : Reads the file.
+
+    Examples
+    --------
+    >>> from evosub import MutualSubspaceClassifier, load_digit_sets, save_model
+    >>> import tempfile
+    >>> train, test = load_digit_sets()
+    >>> model = MutualSubspaceClassifier().fit(train.sets, train.labels)
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     save_model(model, f"{folder}/digits.model")
     """
     model = getattr(model, "best_estimator_", model)
     check_is_fitted(model)
@@ -29,7 +52,28 @@ def save_model(model: Any, path: PathLike, *, preprocessing: dict[str, Any] | No
 def load_model(path: PathLike) -> Any:
     """Read what `save_model` wrote, without running any code from the file.
 
-    The model's ``preprocessing_`` holds the options for `load_sets` that were saved with it.
+    Parameters
+    ----------
+    path : path-like
+        The model file.
+
+    Returns
+    -------
+    estimator
+        The fitted classifier. Its ``preprocessing_`` holds the options for `load_sets` that were
+        saved with it.
+
+    Examples
+    --------
+    >>> from evosub import MutualSubspaceClassifier, load_digit_sets, load_model, save_model
+    >>> import tempfile
+    >>> train, test = load_digit_sets()
+    >>> model = MutualSubspaceClassifier().fit(train.sets, train.labels)
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     save_model(model, f"{folder}/digits.model")
+    ...     loaded = load_model(f"{folder}/digits.model")
+    >>> loaded.score(test.sets, test.labels) == model.score(test.sets, test.labels)
+    True
     """
     content = read_archive(path, "model", VERSION, {1: from_format_1})
     with reading(path):

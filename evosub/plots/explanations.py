@@ -13,9 +13,32 @@ from evosub.plots.style import labelled_axes, plain
 def neighbours(
     model: Any, query: Any, n_neighbors: int = 5, *, name: str = "query", ax: Axes | None = None
 ) -> Axes:
-    """A set of images beside the nearest training sets, each shown by its middle image.
+    """Show a set of images beside the nearest training sets, each by its middle image.
 
-    `model` is a fitted classifier of sets, or its `Model`.
+    Parameters
+    ----------
+    model : classifier or Model
+        A classifier that was fitted on sets of images.
+    query : ndarray of shape (n_images, height, width)
+        The set to explain.
+    n_neighbors : int, default=5
+        How many training sets to show.
+    name : str, default="query"
+        The caption of the query.
+    ax : matplotlib.axes.Axes, default=None
+        Where to draw. None makes a new figure.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+        The axes that were drawn on.
+
+    Examples
+    --------
+    >>> from evosub import MutualSubspaceClassifier, load_digit_sets, plots
+    >>> train, test = load_digit_sets()
+    >>> model = MutualSubspaceClassifier().fit(train.sets, train.labels)
+    >>> ax = plots.neighbours(model, test.sets[0])
     """
     model = getattr(model, "model_", model)
     if getattr(model, "pictures", None) is None:

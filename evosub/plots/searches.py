@@ -28,7 +28,27 @@ MOST_BARS = 8
 
 
 def choices(model: Any, ax: Axes | None = None) -> Axes:
-    """What a fitted or loaded Auto evolved, in words, with bars for the shares of the votes."""
+    """Draw what an `AutoSubspaceClassifier` chose, in words, with each share of the votes.
+
+    Parameters
+    ----------
+    model : AutoSubspaceClassifier
+        A fitted or loaded model.
+    ax : matplotlib.axes.Axes, default=None
+        Where to draw. None makes a new figure.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+        The axes that were drawn on.
+
+    Examples
+    --------
+    >>> from evosub import AutoSubspaceClassifier, load_digit_sets, plots
+    >>> train, _ = load_digit_sets(2)
+    >>> model = AutoSubspaceClassifier(features={"pixels": "pixels"}, max_evaluations=2)
+    >>> ax = plots.choices(model.fit(train.sets, train.labels))
+    """
     if not hasattr(model, "choices_"):
         raise ValueError("choices needs a fitted AutoSubspaceClassifier, which then has choices_")
     rows = voting_choices(model.choices_)
@@ -58,10 +78,27 @@ def choices(model: Any, ax: Axes | None = None) -> Axes:
 
 
 def convergence(curves: Mapping[str, Sequence[Any]], *, ax: Axes | None = None) -> Axes:
-    """The mean best fitness by generation, in a band that holds the middle 80% of the runs.
+    """Draw the best fitness by generation, as a mean over runs.
 
-    `curves` is a comparison's, or maps names to lists of ``history_``. A run that stopped early
-    keeps its last value.
+    A band holds the middle 80% of the runs. A run that stopped early keeps its last value.
+
+    Parameters
+    ----------
+    curves : dict of str to list
+        For each method, its runs. A run is a ``history_``, or the best fitness of each generation.
+        `evosub.Comparison.curves` has this form.
+    ax : matplotlib.axes.Axes, default=None
+        Where to draw. None makes a new figure.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+        The axes that were drawn on.
+
+    Examples
+    --------
+    >>> from evosub import plots
+    >>> ax = plots.convergence({"ga": [[0.2, 0.5, 0.6], [0.3, 0.4, 0.7]]})
     """
     ax, lines = labelled_axes(ax, "generation", "best fitness"), []
     for runs, (dashes, colour) in zip(curves.values(), cycle(product(("-", "--", ":"), COLOURS))):
@@ -76,10 +113,29 @@ def convergence(curves: Mapping[str, Sequence[Any]], *, ax: Axes | None = None) 
 
 
 def operator_success(search: Any, ax: Axes | None = None) -> Axes:
-    """For each operator, the share of its new children that beat their parents, by generation.
+    """Draw the share of each operator's new children that beat their parents, by generation.
 
-    `search` is a fitted model, a ``lineage_``, or a list of lineages, whose children are pooled.
     A child counts for every operator that worked on it. The legend gives the totals.
+
+    Parameters
+    ----------
+    search : estimator or list
+        A fitted model, a ``lineage_``, or a list of lineages, whose children are pooled.
+    ax : matplotlib.axes.Axes, default=None
+        Where to draw. None makes a new figure.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+        The axes that were drawn on.
+
+    Examples
+    --------
+    >>> from evosub import EvolvedSubspaceClassifier, load_digit_sets, plots
+    >>> train, _ = load_digit_sets()
+    >>> model = EvolvedSubspaceClassifier.paper(population_size=4, random_state=0)
+    >>> model = model.set_params(n_generations=2).fit(train.sets, train.labels)
+    >>> ax = plots.operator_success(model)
     """
     lineages = getattr(getattr(search, "search_", search), "lineage_", search)
     if not isinstance(lineages, Sequence) or isinstance(lineages, str):
@@ -113,7 +169,27 @@ def operator_success(search: Any, ax: Axes | None = None) -> Axes:
 def initial_accuracy(
     accuracies: ArrayLike, references: Mapping[str, float] | None = None, *, ax: Axes | None = None
 ) -> Axes:
-    """Figure 3: the accuracies of initial individuals, with a line for each named reference."""
+    """Draw the accuracies of a first population, as in Figure 3 of the paper.
+
+    Parameters
+    ----------
+    accuracies : array-like of shape (n_individuals,)
+        The accuracy of each individual.
+    references : dict of str to float, default=None
+        Accuracies of other methods, which are drawn as named lines.
+    ax : matplotlib.axes.Axes, default=None
+        Where to draw. None makes a new figure.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+        The axes that were drawn on.
+
+    Examples
+    --------
+    >>> from evosub import plots
+    >>> ax = plots.initial_accuracy([0.71, 0.80, 0.76], {"MSM": 0.74})
+    """
     ax, references = labelled_axes(ax, "initial individual", "accuracy"), references or {}
     ax.plot(accuracies, ".", color=GREY, markersize=4)
     lines = [ax.axhline(y, color=c, lw=1.5) for y, c in zip(references.values(), cycle(COLOURS))]
@@ -121,10 +197,31 @@ def initial_accuracy(
 
 
 def front(model: Any, ax: Axes | None = None) -> Axes:
-    """A fitted model's `front_`, with its `population_` behind it and rings on those that predict.
+    """Draw the individuals that no other beats in every objective: the Pareto front.
 
-    Two objectives give a scatter plot. More give a vertical axis for each objective, from its
-    lowest value to its highest, and a line for each individual. Higher is always better.
+    The last population lies behind them, and rings mark those that predict. Two objectives give a
+    scatter plot. More give a vertical axis for each objective, from its lowest value to its
+    highest, and a line for each individual. Higher is always better.
+
+    Parameters
+    ----------
+    model : estimator
+        A model that was fitted with two or more fitness functions.
+    ax : matplotlib.axes.Axes, default=None
+        Where to draw. None makes a new figure.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+        The axes that were drawn on.
+
+    Examples
+    --------
+    >>> from evosub import EvolvedSubspaceClassifier, load_digit_sets, plots
+    >>> train, _ = load_digit_sets()
+    >>> model = EvolvedSubspaceClassifier.paper(population_size=4, random_state=0)
+    >>> model = model.set_params(fitness=["accuracy", "margin"], n_generations=1)
+    >>> ax = plots.front(model.fit(train.sets, train.labels))
     """
     search = getattr(model, "search_", model)
     if not getattr(search, "front_", None):

@@ -16,12 +16,35 @@ _FACTOR: dict[str, Any] = {"size": 6, "va": "bottom", "bbox": {"fc": "white", "l
 
 
 def directions(space: Any, shape: Sequence[int], n: int = 10, *, ax: Axes | None = None) -> Axes:
-    """Figures 5 to 7: the first and the last n directions as images of this shape.
+    """Draw the first and last directions of a space as images, as in Figures 5 to 7 of the paper.
 
-    `space` is a fitted classifier, an individual or a matrix of columns. A gene that stands for
-    a seed's whole complement has no picture, and is left out. Directions among mapped features
-    are no images, and are refused. Most operators change weights and leave the pictures as they
-    are, so the number on an evolved direction is the factor on its seed's weight; see `weights`.
+    Most operators change weights and leave the pictures as they are, so an evolved direction is
+    marked with the factor on its seed's weight. A gene that stands for everything orthogonal to its
+    seed has no picture, and is left out. Directions among mapped features are not images, and are
+    refused.
+
+    Parameters
+    ----------
+    space : classifier, Individual or ndarray of shape (n_features, n_directions)
+        A fitted classifier, an individual, or a matrix with a direction in each column.
+    shape : sequence of int
+        The shape of one image.
+    n : int, default=10
+        How many directions to draw from each end.
+    ax : matplotlib.axes.Axes, default=None
+        Where to draw. None makes a new figure.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+        The axes that were drawn on.
+
+    Examples
+    --------
+    >>> from evosub import MutualSubspaceClassifier, load_digit_sets, plots
+    >>> train, _ = load_digit_sets()
+    >>> model = MutualSubspaceClassifier(space="gds").fit(train.sets, train.labels)
+    >>> ax = plots.directions(model, (8, 8), n=3)
     """
     columns = _columns(space)
     if not columns:
@@ -46,7 +69,28 @@ def directions(space: Any, shape: Sequence[int], n: int = 10, *, ax: Axes | None
 
 
 def origins(individual: Any, *, ax: Axes | None = None) -> Axes:
-    """Section 4.4: how many genes each seed gave to an individual, or to a model's best one."""
+    """Draw how many of an individual's genes came from each seed.
+
+    Parameters
+    ----------
+    individual : Individual or estimator
+        An individual, or a fitted search, which stands for its best individual.
+    ax : matplotlib.axes.Axes, default=None
+        Where to draw. None makes a new figure.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+        The axes that were drawn on.
+
+    Examples
+    --------
+    >>> from evosub import EvolvedSubspaceClassifier, load_digit_sets, plots
+    >>> train, _ = load_digit_sets()
+    >>> model = EvolvedSubspaceClassifier.paper(population_size=4, random_state=0)
+    >>> model = model.set_params(n_generations=2).fit(train.sets, train.labels)
+    >>> ax = plots.origins(model)
+    """
     individual = _best(individual)
     if not isinstance(individual, Individual):
         raise ValueError("origins needs an individual, or a model that a search has fitted")
@@ -59,10 +103,30 @@ def origins(individual: Any, *, ax: Axes | None = None) -> Axes:
 
 
 def weights(model: Any, ax: Axes | None = None) -> Axes:
-    """The weights of a model's best individual, or of any individual, beside those of its seeds.
+    """Draw the weights of an individual's directions, beside those that its seeds gave them.
 
-    Each seed's largest weight counts as 1. Genes of one direction are joined, a direction without
-    a gene has weight 0, and a square stands for all that is orthogonal to a seed's directions.
+    Each seed's largest weight counts as 1. Genes of one direction are joined, a direction without a
+    gene has weight 0, and a square stands for all that is orthogonal to a seed's directions.
+
+    Parameters
+    ----------
+    model : estimator or Individual
+        A fitted search, which stands for its best individual, or any individual.
+    ax : matplotlib.axes.Axes, default=None
+        Where to draw. None makes a new figure.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+        The axes that were drawn on.
+
+    Examples
+    --------
+    >>> from evosub import EvolvedSubspaceClassifier, load_digit_sets, plots
+    >>> train, _ = load_digit_sets()
+    >>> model = EvolvedSubspaceClassifier.paper(population_size=4, random_state=0)
+    >>> model = model.set_params(n_generations=2).fit(train.sets, train.labels)
+    >>> ax = plots.weights(model)
     """
     individual = _best(model)
     if not isinstance(individual, Individual):

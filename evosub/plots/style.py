@@ -10,7 +10,26 @@ COLOURS = (BLUE, RED, "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#000000")  # 
 
 
 def plain(label: Any, width: int = 40) -> str:
-    """A label of limited length, in which Matplotlib finds no formula."""
+    """Turn any value into a label of limited length, in which Matplotlib finds no formula.
+
+    Parameters
+    ----------
+    label : object
+        The value to show.
+    width : int, default=40
+        A longer label loses its middle.
+
+    Returns
+    -------
+    str
+        The label, on one line.
+
+    Examples
+    --------
+    >>> from evosub import plots
+    >>> plots.plain("a very long class name", width=9)
+    'a ve…ame'
+    """
     text = " ".join(str(label).split())
     if len(text) > width:
         text = f"{text[: width // 2]}…{text[1 - width // 2 :]}"
