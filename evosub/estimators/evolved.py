@@ -52,7 +52,7 @@ WEIGHTED: dict[str, Any] = {
     "features": {AS_GIVEN: None, "centred": "centred"},
     "rules": ("discriminant", "nearest"),
 }
-# These do not steer the search, so they may change when it resumes.
+# These settings do not affect which candidates are made, so they may change when a search resumes.
 FREE = {
     "n_generations",
     "max_evaluations",
@@ -354,7 +354,7 @@ class EvolvedSubspaceClassifier(SetClassifier):
         callbacks = [self.callbacks] if callable(self.callbacks) else [*(self.callbacks or ())]
         checkpoint = None if self.checkpoint is None else Checkpoint(self.checkpoint)
         operators, watchers = self._operators(), list[Callback]()
-        # A run that is resumed goes on as it began, and format 1 knows only plain subspaces.
+        # A resumed run must go on as it began. Checkpoints of format 1 had no weighted subspaces.
         older = checkpoint is not None and checkpoint.began_in_format_1 and self.weighted == "auto"
         weighted = self._is_weighted() and not older
         with one_blas_thread(), ExitStack() as stack:
@@ -459,7 +459,8 @@ class EvolvedSubspaceClassifier(SetClassifier):
         if not search.ranking:
             names = " or ".join(part.name for part in search.evaluator.objectives)
             raise ValueError(f"{names} gave NaN for every individual")
-        # Members are added for their margins, which must not override another fitness.
+        # A complementary committee is chosen by its margins. If the user asked for another fitness,
+        # that would override it, so the best individuals of the niches vote instead.
         by_margin = weighted and isinstance(self.fitness, str) and self.fitness == "margin"
         if self.pick is not None:
             members, votes = [self.pick(list(search.front))], [1]

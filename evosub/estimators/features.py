@@ -1,4 +1,4 @@
-"""Feature maps for the vectors of sets."""
+"""Feature maps in the form of scikit-learn transformers."""
 
 from collections.abc import Iterable
 from typing import Any, Self

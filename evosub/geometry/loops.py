@@ -1,7 +1,8 @@
 """Compiled loops over many small matrices, where LAPACK's cost per call would dominate.
 
-The loops over pairs keep LANES pairs side by side in their last axis, so that each step is one
-vector instruction. They release the GIL.
+The loops over pairs of subspaces keep LANES pairs side by side in their last axis, so that the
+processor does each step for all of them in one instruction. They release Python's global lock, so
+threads can run them in parallel.
 """
 
 from collections.abc import Callable
@@ -72,7 +73,10 @@ def orthonormalise(
 
 @compiled
 def grams(products: Array) -> Array:
-    """P @ P.T on the smaller side of each pair's product, as (n_blocks, m, m, LANES)."""
+    """Multiply each pair's product P by its transpose, whichever way gives the smaller matrix.
+
+    The result has the shape (n_blocks, m, m, LANES).
+    """
     n_queries, k, n_references, l = products.shape
     n_pairs, m, long = n_queries * n_references, min(k, l), max(k, l)
     out = np.empty((-(-n_pairs // LANES), m, m, LANES), products.dtype)
@@ -103,7 +107,10 @@ def grams(products: Array) -> Array:
 
 @compiled
 def tridiagonalise(blocks: Array) -> None:
-    """Householder reduction in place; leaves the squared subdiagonal above the diagonal."""
+    """Make symmetric matrices tridiagonal in place, by Householder reflections.
+
+    This keeps their eigenvalues. The squares of the subdiagonal are left above the diagonal.
+    """
     m, real = blocks.shape[1], blocks.dtype.type
     v, p = np.empty((m, LANES), blocks.dtype), np.empty((m, LANES), blocks.dtype)
     size, tilt = np.empty(LANES, blocks.dtype), np.empty(LANES, blocks.dtype)

@@ -1,4 +1,7 @@
-"""Canonical angles between subspaces after projection: the one path for fitness and prediction."""
+"""Comparing subspaces in a space. Fitness and prediction both use this code.
+
+A query is a set to classify, and a reference is a training set that it is compared with.
+"""
 
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -126,7 +129,10 @@ class Pairs:
 
 
 def by_projectors(references: Subspaces, how: Similarity) -> bool:
-    """Whether whole projectors are cheaper to compare than bases: many vectors, few features."""
+    """Whether it is cheaper to compare whole projection matrices than bases.
+
+    That is so when the subspaces have many dimensions and there are few features.
+    """
     _, k, n_features = references.bases[:, : how.n_components].shape
     return bool(how.softness) and not how.metric.columns.size and n_features < k * k
 
@@ -173,7 +179,7 @@ def _by_reference(products: Array) -> Array:
 
 
 def squared_cosines(products: Array, n_angles: int) -> Array:
-    """Of the smallest canonical angles, (n_queries, n_references, n_angles)."""
+    """The squared cosines of the smallest canonical angles, (n_queries, n_references, n_angles)."""
     from evosub.geometry import loops  # numba takes long to import
 
     n, _, m, _ = products.shape

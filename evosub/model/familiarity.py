@@ -1,4 +1,7 @@
-"""How much a set is like the known classes. A probability, shared among them, cannot say."""
+"""Measuring how much a set is like the known classes, so that strangers can be rejected.
+
+Class probabilities cannot tell this, because they sum to 1 even for a set of an unknown class.
+"""
 
 from dataclasses import dataclass
 from numbers import Real

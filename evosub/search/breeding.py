@@ -14,7 +14,10 @@ from evosub.search.parts import Part, as_individual
 
 @dataclass
 class Operators:
-    """The four operators, and the individuals of a warm start if there is one."""
+    """The initializer, selection, crossover and mutation of a search.
+
+    It also holds the individuals to start from, if the search continues an earlier one.
+    """
 
     initializer: Part
     selection: Part

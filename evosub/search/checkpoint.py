@@ -1,8 +1,9 @@
 """Saving a search as it goes, and resuming it.
 
-A checkpoint holds no strategy's state. It holds the generator's first state and every fitness
-found, so a run resumes by being replayed with nothing left to evaluate. That restores any strategy,
-operator and attribute exactly, and shows whether the code still behaves as it did.
+A checkpoint does not hold the state of the strategy. It holds the first state of the random
+generator, and every fitness value found. To resume, the search is run again from its start, which
+is quick because nothing has to be evaluated. This replay restores any strategy, operator and
+attribute exactly, and shows whether the code still behaves as it did.
 """
 
 from collections.abc import Callable, Iterator, Mapping
@@ -181,9 +182,9 @@ class Checkpoint:
 
 
 def _marks(search: Search) -> tuple[str, str]:
-    """Digests of what a generation has made, and of the controls that a callback may turn.
+    """Hashes of what a generation has made, and of the settings that a callback may change.
 
-    A turn of the controls may show in the population only many generations later.
+    The second is needed because a changed setting may affect the population only much later.
     """
     keys, rng = [one.key for one in search.population], describe(search.rng.bit_generator.state)
     rates = search.population_size, search.survival_rate, search.crossover_rate

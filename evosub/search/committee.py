@@ -1,4 +1,8 @@
-"""Choosing the individuals that vote, and calibrating their votes."""
+"""Choosing the individuals that vote, and calibrating their votes.
+
+A niche is a group of individuals with the same main seed, dimension, feature map and rule. Its
+champion is the fittest individual that it has had.
+"""
 
 from collections import Counter
 from collections.abc import Sequence

@@ -94,7 +94,7 @@ def _copies(counts: Any, labels: Array, discrete: bool) -> Array:
     originals = np.unique(same)
     different = counts[originals]
     holders, repeaters = ((different > least).getnnz(0) for least in (0, 1))
-    # A title frame is in most sets, and the words of a vocabulary recur within many.
+    # Shared vectors can be innocent, such as a title frame or the words of a vocabulary.
     common = (holders > np.clip(len(originals) / 2, 3, MAX_HOLDERS)) | (repeaters > 2) | discrete
     telling = (different[:, ~common] > 0).astype(int)
     sizes, shared = different.getnnz(1), (telling @ telling.T).tocoo()

@@ -1,4 +1,8 @@
-"""Cross-fitting: each fold refits the seeds without its held-out sets, and then scores those."""
+"""Scoring individuals so that no set is scored in a space that was fitted to it.
+
+This is called cross-fitting. Each fold fits the seeds again without its held-out sets, and then
+scores those sets. A piece is a whole set, or some of its rows.
+"""
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace

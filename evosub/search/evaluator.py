@@ -145,7 +145,9 @@ class Evaluator:
         self.cache: dict[str, tuple[float, ...]] = {}
         self.stored: dict[str, tuple[float, ...]] = {}  # a checkpoint's values, used when asked for
         self.kept: dict[str, Array] = {}  # the held-out scores of the latest keys
-        self.exact = False  # whether keys tell apart all that a fitness could see
+        # Individuals with the same space and traits share a key, and are scored once. If a fitness
+        # turns out to look at the genes themselves, keys become exact and tell those apart too.
+        self.exact = False
 
     def _plan(
         self, sets: list[Array], cv: Any, short: bool, groups: Any, X_val: Any, y_val: Any

@@ -1,4 +1,7 @@
-"""Splitting training data into references and held-out queries."""
+"""Splitting the training data into folds.
+
+Each fold has references, which it trains on, and held-out queries, which it classifies.
+"""
 
 from collections.abc import Iterable, Iterator
 from numbers import Integral

@@ -1,4 +1,8 @@
-"""Reading an individual's genes in one fit of the seeds: a fold's, or the pool's own."""
+"""Turning an individual's genes into a space.
+
+A gene only names a direction of a seed. The seeds are fitted once on all training data and once in
+each fold, so the same gene stands for a slightly different vector in each of those fits.
+"""
 
 from collections.abc import Mapping, Sequence
 
@@ -39,7 +43,10 @@ class Frame:
             self.columns[genes] = self.spans[name].start + used[places]
 
     def read(self, spaces: Sequence[Amounts]) -> tuple[list[Metric], Array]:
-        """A metric for each individual's amounts, and the columns they need after `directions`."""
+        """Give each individual's space as a `Metric`, and any further directions that those need.
+
+        Each individual is given as its `Amounts`. The further columns belong after `directions`.
+        """
         turned = sorted({gene[:2] for space in spaces for gene in space.turned})
         n_features, r = self.directions.shape
         place = {gene: r + i for i, gene in enumerate(turned)}

@@ -93,7 +93,8 @@ class Pool:
         # Genes are numbered seed by seed, each seed's direction -1 just before its direction 0.
         sizes = [len(columns) + 1 for columns in self.columns.values()]
         self.first = dict(zip(seeds, accumulate(sizes, initial=1)))
-        self.owners = np.r_[np.repeat(list(self.first.values()), sizes), 0]  # each gene's first
+        # For each gene's number, this holds the number of direction 0 of the same seed.
+        self.owners = np.r_[np.repeat(list(self.first.values()), sizes), 0]
         weights = [np.r_[one.rest, one.weights[self.columns[name]]] for name, one in seeds.items()]
         self.weights = np.concatenate([np.empty(0), *weights])
 

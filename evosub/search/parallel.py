@@ -162,7 +162,10 @@ def _receive(token: str, payload: bytes | None) -> None:
 
 @contextmanager
 def _shipped(data: Any, client: Any) -> Iterator[_Parcel]:
-    """On Dask the data goes as a worker plugin: scattered data would die with its worker."""
+    """Send the data to the workers for the length of a block.
+
+    On Dask it goes as a worker plugin, because scattered data would be lost with its worker.
+    """
     token, payload = f"evosub-{uuid.uuid4().hex}", cloudpickle.dumps(data)
     if client is None:
         yield _Parcel(token, np.frombuffer(payload, np.uint8))

@@ -1,4 +1,8 @@
-"""Which held-out sets and which training sets fitness looks at."""
+"""Choosing which held-out sets and which training sets fitness looks at.
+
+A piece is a whole set, or some of its rows. The queries of a fold are the held-out pieces that it
+classifies, and its references are the training pieces that they are compared with.
+"""
 
 from collections.abc import Callable
 from typing import Any
@@ -9,7 +13,7 @@ from evosub.geometry.sets import Array
 from evosub.search.folds import Piece, Split, vectors
 from evosub.search.outcome import Projection
 
-# Fitness looks at no more than these, so that its cost stops growing with the data.
+# These limit what fitness looks at, so that its cost stops growing with the data.
 MAX_CLASSES, MAX_REFERENCES, MAX_QUERIES = 100, 200, 400
 
 
