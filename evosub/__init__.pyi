@@ -1,4 +1,5 @@
 from . import plots as plots
+from .comparison.ranking import Ranking as Ranking
 from .comparison.result import Comparison as Comparison
 from .comparison.running import compare as compare
 from .comparison.statistics import paired_differences as paired_differences
@@ -18,6 +19,7 @@ from .files.data import SetData as SetData
 from .files.loading import load_sets as load_sets
 from .files.models import load_model as load_model
 from .files.models import save_model as save_model
+from .files.timeline import label_recording as label_recording
 from .geometry.angles import canonical_angles as canonical_angles
 from .geometry.angles import similarity_matrix as similarity_matrix
 from .geometry.images import as_planes as as_planes

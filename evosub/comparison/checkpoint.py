@@ -21,17 +21,37 @@ from evosub.search.fingerprints import (
     is_described,
 )
 
-VERSION = 1
+VERSION = 2
+ONLY = ""  # the name of a data set that is compared on by itself
+
+
+class Store:
+    """The content of a checkpoint file, which has an entry for each data set."""
+
+    def __init__(self, path: PathLike, update: Callable[[Any], None]) -> None:
+        self.path, self.update = path, update
+        self.entries: dict[str, Any] = {}
+        if Path(path).exists():
+            self.entries = read_archive(path, "comparison", VERSION, {1: lambda one: {ONLY: one}})
 
 
 @contextmanager
-def keeping(
-    done: dict[Job, Run], path: PathLike | None, study: Study, random_state: Any
-) -> Iterator[Callable[[], None]]:
-    """Fill `done` from the checkpoint, and give the function that saves it when that is due."""
+def opened(path: PathLike | None) -> Iterator[Store | None]:
+    """The store at `path`, which is saved when that is due and on the way out."""
     if path is None:
-        yield lambda: None
+        yield None
         return
+    with up_to_date(partial(write_archive, path, "comparison", VERSION)) as update:
+        yield Store(path, update)
+
+
+def resume(
+    done: dict[Job, Run], store: Store | None, entry: str, study: Study, random_state: Any
+) -> Callable[[], None]:
+    """Fill `done` from a data set's entry, and give the function that puts it back."""
+    if store is None:
+        return lambda: None
+    path = store.path
     settings = {
         "the data X": digest(study.sets),
         "the data y": digest([study.y]),
@@ -40,22 +60,22 @@ def keeping(
         "scoring": describe(study.scorer),
     } | {f"the view of {name}": digest(sets) for name, sets in study.views.items()}
     trials = [f"{trial.fingerprint}/{trial.random_state}" for trial in study.trials]
-    stored: dict[str, Any] = {"settings": {}, "trials": [], "runs": []}
-    if Path(path).exists():
-        stored = read_archive(path, "comparison", VERSION)
+    stored = store.entries.get(entry, {"settings": {}, "trials": [], "runs": []})
     check_same(path, stored["settings"], settings)
     for i, (was, now) in enumerate(zip(stored["trials"], trials)):
         check_same(path, {f"cv's split {i}": was}, {f"cv's split {i}": now})
     settings, trials = stored["settings"] | settings, max(stored["trials"], trials, key=len)
-    done |= {(run.method, run.trial): run for run in map(Run._make, stored["runs"])}
+    done |= {(run.method, run.trial): run for run in (Run(*row) for row in stored["runs"])}
     models = {name: prepared(estimator, 0) for name, estimator in study.estimators.items()}
     for name, model in models.items():
         _check_settings(path, name, model, settings)
     states = stored.get("states", {})
+    lacking = [job for job, run in done.items() if _lacks(run, study)]
     for name, model in models.items():
         runs = [done[name, i] for i in range(len(study.trials)) if (name, i) in done]
         state, former = user_state([model, study.scorer]), states.get(name)
-        if len(runs) == len(study.trials) and former is None:
+        whole = len(runs) == len(study.trials) and all(job[0] != name for job in lacking)
+        if whole and former is None:
             continue  # its runs stand as they were found, and none will be added
         # One run shows most changes, also to evosub. If what user code reads has changed, all must.
         changed = former not in (None, state)
@@ -68,8 +88,22 @@ def keeping(
         settings[f"the class of {name}"] = type(model).__name__
         settings |= {f"{k} of {name}": describe(v) for k, v in model.get_params(False).items()}
     content = {"settings": settings, "states": states, "trials": trials}
-    with up_to_date(partial(write_archive, path, "comparison", VERSION)) as update:
-        yield lambda: update(content | {"runs": [*done.values()]})
+    superseded = {job: done.pop(job) for job in lacking if job in done}
+
+    def save() -> None:
+        store.entries[entry] = content | {"runs": [*(superseded | done).values()]}
+        store.update(store.entries)
+
+    return save
+
+
+def _lacks(run: Run, study: Study) -> bool:
+    """Whether a stored run must be repeated, for something that was not recorded then."""
+    if run.method not in study.estimators or run.trial >= len(study.trials):
+        return False
+    if study.scorer and not study.design.resampled and run.influence is None:
+        return True
+    return study.curves and bool(run.curve or run.births) and not run.progress
 
 
 def _check_settings(path: PathLike, name: str, model: Any, stored: dict[str, str]) -> None:
@@ -88,6 +122,8 @@ def _check_settings(path: PathLike, name: str, model: Any, stored: dict[str, str
 def _check_repeats(path: PathLike, stored: Run, study: Study) -> None:
     """Refuse to resume unless the stored run comes out the same again."""
     again = study.run((stored.method, stored.trial))
+    if not stored.evaluations:  # format 1 did not count those of a search inside another estimator
+        again = again._replace(evaluations=0)
     was, now = ([run.score, run.evaluations, *run.curve] for run in (stored, again))
     if (
         stored.predicted != again.predicted

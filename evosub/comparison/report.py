@@ -2,7 +2,7 @@
 
 import base64
 import io
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from importlib.resources import files
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -10,9 +10,11 @@ import jinja2
 from matplotlib.figure import Figure
 
 from evosub import plots
+from evosub.comparison.tables import WORDS
 from evosub.model.atomic import PathLike, replacing
 
 if TYPE_CHECKING:
+    from evosub.comparison.ranking import Ranking
     from evosub.comparison.result import Comparison
 
 
@@ -24,7 +26,7 @@ class Chart(NamedTuple):
 class Section(NamedTuple):
     title: str
     text: str
-    comparison: "Comparison"
+    comparison: Any  # a Comparison or a Ranking
     charts: Iterable[Chart]
 
 
@@ -36,34 +38,62 @@ def panels(n: int = 1, height: float = 3.4, columns: int = 3) -> tuple[Figure, l
     return figure, [figure.add_subplot(rows, columns, i + 1) for i in range(n)]
 
 
-def charts(comparison: "Comparison") -> list[Chart]:
+def charts(comparison: "Comparison") -> Iterator[Chart]:
     """The figures that every comparison gets."""
-    made = []
-    if n := len(comparison.differences):
-        figure, (ax,) = panels(height=1 + 0.3 * n)
-        plots.paired(comparison.differences, ax=ax)
-        made.append(Chart("Paired differences with 95% intervals. Grey ones may be noise.", figure))
-    fitness = {run.method: run.fitness for run in comparison.records if run.curve}
+    if len(comparison.differences):
+        yield _paired(comparison)
+    if curves := comparison.held_out_curves:
+        figure, (left, right) = panels(2)
+        plots.held_out(curves, ax=left)
+        plots.held_out(curves, fitness=True, ax=right)
+        caption = (
+            "Mean test accuracy if the search had stopped earlier, and the fitness that it saw. "
+            "Where fitness rises and accuracy does not, the search overfits."
+        )
+        yield Chart(caption, figure)
+    fitness = {
+        run.method: run.fitness
+        for run in comparison.records
+        if run.curve and run.method not in curves
+    }
     if kinds := list(dict.fromkeys(fitness.values())):  # each kind has a scale of its own
         figure, axes = panels(len(kinds), columns=2 if len(kinds) == 4 else 3)
         for kind, ax in zip(kinds, axes):
-            curves = {
-                name: runs for name, runs in comparison.curves.items() if fitness[name] == kind
-            }
-            plots.convergence(curves, ax=ax).set_title(plots.plain(kind))
-        made.append(Chart("Best fitness: the mean, and the middle 80% of the runs.", figure))
+            alike = {k: runs for k, runs in comparison.curves.items() if fitness.get(k) == kind}
+            plots.convergence(alike, ax=ax).set_title(plots.plain(kind))
+        yield Chart("Best fitness: the mean, and the middle 80% of the runs.", figure)
+    if lineages := comparison.lineages:
+        figure, axes = panels(len(lineages), height=2.8)
+        for (name, runs), ax in zip(lineages.items(), axes):
+            plots.operator_success(runs, ax=ax).set_title(plots.plain(name))
+        yield Chart("How often each operator's children beat their parents, in all runs.", figure)
     honest = comparison.runs[comparison.runs["held_out"]]
     best = honest.groupby("method", sort=False)["score"].mean().idxmax()
     figure, (ax,) = panels(height=min(8, 4.5 + len(comparison.classes) / 15))
     plots.confusion(*comparison.predictions(best), ax=ax)
-    return [*made, Chart(f"Test predictions of {best}, over all runs.", figure)]
+    yield Chart(f"Test predictions of {best}, over all runs.", figure)
+
+
+def ranking_charts(ranking: "Ranking") -> Iterator[Chart]:
+    """The figures about all data sets together."""
+    if (n := len(ranking.ranks)) > 1:
+        figure, (ax,) = panels(height=1.4 + 0.3 * n)
+        plots.critical_difference(ranking, ax=ax)
+        yield Chart("Mean ranks. A bar joins methods that the tests cannot tell apart.", figure)
+        yield _paired(ranking)
+
+
+def _paired(result: "Comparison | Ranking") -> Chart:
+    figure, (ax,) = panels(height=1 + 0.3 * len(result.differences))
+    plots.paired(result.differences, ax=ax)
+    return Chart("Differences with 95% intervals. Grey ones are not shown to be real.", figure)
 
 
 def write_report(path: PathLike, title: str, sections: Sequence[Section]) -> None:
     environment = jinja2.Environment(autoescape=True, trim_blocks=True)
     environment.filters["png"] = _png
     template = files(__package__).joinpath("report.html").read_text("utf-8")
-    page = environment.from_string(template).render(title=title, sections=sections)
+    page = environment.from_string(template).render(title=title, sections=sections, words=WORDS)
     with replacing(path) as file:
         file.write(page.encode(errors="replace"))
 

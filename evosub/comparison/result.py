@@ -1,19 +1,21 @@
-"""The result of a comparison, as tables and files."""
+"""The result of a comparison on one data set."""
 
-import textwrap
+from collections import defaultdict
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from evosub.comparison.statistics import coverage, paired_differences
-from evosub.files.output import as_table, printable, write
+from evosub.comparison import influence, statistics
+from evosub.comparison.design import Design
+from evosub.comparison.tables import Table, Tables, rounded
 from evosub.geometry.sets import Array
-from evosub.model.atomic import PathLike
 
-TABLES = ("runs", "summary", "differences")
+if TYPE_CHECKING:
+    from evosub.comparison.report import Section
 
 
 class Run(NamedTuple):
@@ -33,10 +35,13 @@ class Run(NamedTuple):
     predicted: list[int]  # -1 for a rejected set
     fitness: str
     curve: list[float]  # the best fitness of each generation
+    progress: Sequence[list[float]] = ()  # rows of evaluations, best fitness and test accuracy
+    births: Sequence[list[Any]] = ()  # see `searches.births`
+    influence: Sequence[list[Any]] | None = None  # see `influence.on_score`; None for accuracy
 
 
 @dataclass(eq=False, repr=False)
-class Comparison:
+class Comparison(Tables):
     """What `compare` returns. Print it, or read `runs`, `summary` and `differences`."""
 
     records: list[Run]
@@ -44,6 +49,10 @@ class Comparison:
     scoring: str = "accuracy"
     baseline: str | None = None
     n_blank: int = 0  # sets that were all zeros, and so were left out
+    design: Design | None = None
+    margin: float = statistics.MARGIN
+
+    TABLES = ("runs", "summary", "differences")
 
     @cached_property
     def runs(self) -> pd.DataFrame:
@@ -65,7 +74,9 @@ class Comparison:
     @cached_property
     def differences(self) -> pd.DataFrame:
         """A row per pair of methods; see `paired_differences`."""
-        return paired_differences(self.runs[self.runs["held_out"]], self.baseline)
+        runs = self.runs[self.runs["held_out"]]
+        evidence = self.design and statistics.Evidence(self.design, self._influence(self.design))
+        return statistics.differences(runs, self.baseline, self.margin, evidence)
 
     @property
     def untested(self) -> list[Any]:
@@ -82,6 +93,28 @@ class Comparison:
                 curves.setdefault(run.method, []).append(run.curve)
         return curves
 
+    @property
+    def held_out_curves(self) -> dict[str, list[Array]]:
+        """With ``curves=True``, each run's rows of evaluations, best fitness and test accuracy."""
+        curves = defaultdict(list)
+        for run in self.records:
+            if run.progress:
+                curves[run.method].append(np.array(run.progress))
+        return dict(curves)
+
+    @property
+    def lineages(self) -> dict[str, list[list[dict[str, Any]]]]:
+        """For each method that breeds, each run's children: generation, operators, improved."""
+        lineages = defaultdict(list)
+        for run in self.records:
+            if children := [
+                {"generation": generation, "operators": operators, "improved": improved}
+                for generation, operators, improved, n in run.births
+                for _ in range(n)
+            ]:
+                lineages[run.method].append(children)
+        return dict(lineages)
+
     def predictions(self, method: str) -> tuple[Array, Array]:
         """True and predicted labels of the test sets of all runs. A rejected set has None."""
         if not (runs := [run for run in self.records if run.method == method]):
@@ -90,65 +123,64 @@ class Comparison:
         labels = np.r_[self.classes.astype(object), [None]] if -1 in predicted else self.classes
         return self.classes[truth], labels[predicted]
 
-    def to_csv(self, path: PathLike, table: str = "runs") -> None:
-        """Write "runs", "summary" or "differences"."""
-        if table not in TABLES:
-            raise ValueError(f"table must be one of {', '.join(TABLES)}; got {table!r}")
-        if not (rows := self._rows(table)):
-            raise ValueError("there are no differences with only one method")
-        write(path, rows, "csv")
-
-    def to_html(self, path: PathLike, title: str = "Comparison") -> None:
-        """Write a report that holds its tables and figures in one file."""
-        from evosub.comparison.report import Section, charts, write_report
-
-        write_report(path, title, [Section("", "", self, charts(self))])
-
-    def displayed(self) -> list[tuple[str, list[dict[str, Any]], str]]:
-        """The heading, rounded rows and footnote of each table that people read."""
-        shown = {
-            table: [
-                {key: _rounded(key, value) for key, value in row.items()}
-                for row in self._rows(table)
-            ]
-            for table in ("summary", "differences")
-        }
-        for row in shown["differences"]:
-            if row["verdict"] == "untested":
-                row["p"] = row["p_holm"] = "-"
-        note = (
-            f"{coverage(self.runs)} Verdicts follow p_holm < 0.05, which unlike the intervals "
-            "allows for the number of pairs."
-        )
+    @property
+    def gaps(self) -> str:
+        """What the scores leave out, in words."""
         gaps = []
         if self.untested:
-            names = printable(", ".join(map(str, self.untested)))
+            names = ", ".join(map(str, self.untested))
             gaps.append(
                 f"Classes that could not be tested, for want of a set to hold out: {names}."
             )
         if self.n_blank:
             gaps.append(f"Sets left out because they are all zeros: {self.n_blank}.")
-        tables = [
-            (f"Test {self.scoring}", shown["summary"], " ".join(gaps)),
-            ("Paired differences", shown["differences"], note),
-        ]
-        return [table for table in tables if table[1]]
+        return " ".join(gaps)
 
-    def __repr__(self) -> str:
-        return "\n\n".join(
-            f"{heading}\n{as_table(rows)}{textwrap.fill(note, 100)}".rstrip()
-            for heading, rows, note in self.displayed()
+    def displayed(self) -> list[Table]:
+        note = (
+            f"{statistics.coverage(self.runs, self.design)} Better and worse follow p_holm < 0.05, "
+            "which unlike the intervals allows for the number of pairs. Equivalent means within "
+            f"{self.margin:g} either way. An effect of 0.2 is small, and one of 0.8 is large."
         )
+        budgets = f"{budget_note([self.runs])} {self.gaps}".strip()
+        tables = [
+            Table(f"Test {self.scoring}", rounded(self.summary), budgets),
+            Table("Paired differences", rounded(self.differences), note),
+        ]
+        return [table for table in tables if table.rows]
 
-    def _rows(self, table: str) -> list[dict[str, Any]]:
-        frame = getattr(self, table).reset_index(drop=table != "summary")
-        return frame.astype(object).where(frame.notna(), None).to_dict("records")
+    def sections(self) -> list["Section"]:
+        from evosub.comparison.report import Section, charts
+
+        return [Section("", "", self, charts(self))]
+
+    def _influence(self, design: Design) -> dict[str, Array]:
+        """For each method, what each unit of the test sets adds to its mean score."""
+        weights = 1 / self.runs.groupby(["method", "split"]).size() / len(design.units)
+        totals: dict[str, dict[int, float]] = defaultdict(lambda: defaultdict(float))
+        for run in self.records:
+            if self.scoring == "accuracy" and not run.influence:
+                right = np.equal(run.truth, run.predicted)
+                found = influence.on_accuracy(right, design.units[run.split])
+            else:
+                found = dict(run.influence or [[0, np.nan]])
+            weight = weights[run.method, run.split]
+            for unit, value in found.items():
+                totals[run.method][unit] += weight * value
+        return {name: one.to_numpy() for name, one in pd.DataFrame(totals).items()}
 
 
-def _rounded(column: str, value: Any) -> str:
-    if not isinstance(value, float):
-        return "-" if value is None else str(value)
-    if column in ("p", "p_holm"):
-        return "<0.001" if value < 0.001 else f"{value:.3f}"
-    forms = dict.fromkeys(("difference", "low", "high"), "+.4f")
-    return format(value, (forms | {"seconds": ".2f", "evaluations": ".0f"}).get(column, ".4f"))
+def budget_note(tables: list[pd.DataFrame]) -> str:
+    """Whether the searches had equal budgets, from the runs on each data set."""
+    searches = [runs[runs["evaluations"] > 0] for runs in tables]
+    spent = pd.concat(searches).groupby("method", sort=False)["evaluations"].agg(["min", "max"])
+    if spent.empty:
+        return ""
+    methods = defaultdict(list)
+    for name, least, most in spent.itertuples():
+        methods[str(least) if least == most else f"{least} to {most}"].append(name)
+    trials = (runs.groupby(["split", "random_state"])["evaluations"] for runs in searches)
+    if len(methods) == 1 and all((trial.nunique() == 1).all() for trial in trials):
+        return f"Every search had {next(iter(methods))} evaluations."
+    listed = "; ".join(f"{amount} for {', '.join(names)}" for amount, names in methods.items())
+    return f"The budgets differ. Evaluations in a run: {listed}."

@@ -1,26 +1,30 @@
 """`compare`: run every method on every trial."""
 
 import time
-from collections.abc import Callable, Iterable, Mapping
-from numbers import Integral
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from functools import partial
+from numbers import Integral, Real
 from typing import Any
 
-import numpy as np
 from joblib import effective_n_jobs, parallel_config
 from joblib.parallel import get_active_backend
 from sklearn.metrics import get_scorer
 from sklearn.utils import check_scalar
 from tqdm.auto import tqdm
 
-from evosub.comparison.checkpoint import keeping
+from evosub.comparison import inputs
+from evosub.comparison.checkpoint import ONLY, opened, resume
+from evosub.comparison.design import design_of
+from evosub.comparison.ranking import Ranking
 from evosub.comparison.result import Comparison, Run
-from evosub.comparison.splitting import Material, plan
+from evosub.comparison.searches import RANDOM, UNEVOLVED, controlled, controls_for, with_budget
+from evosub.comparison.splitting import plan
+from evosub.comparison.statistics import MARGIN
 from evosub.comparison.study import Job, Study
 from evosub.estimators.evolved import generator
-from evosub.geometry.sets import Array, SetError, check_sets
+from evosub.geometry.sets import SetError
 from evosub.model.atomic import PathLike
-from evosub.search.copies import find_copies
-from evosub.search.labels import check_labels
 from evosub.search.parallel import Workers
 from evosub.search.parts import name_of
 
@@ -31,44 +35,107 @@ SPENT, LEFT = 1.5, 8.0
 
 def compare(
     estimators: Mapping[str, Any],
-    X: Iterable[Array],
-    y: Any,
+    X: Any,
+    y: Any = None,
     *,
     groups: Any = None,
-    views: Mapping[str, Iterable[Array]] | None = None,
+    views: Mapping[str, Any] | None = None,
     cv: Any = None,
     n_repeats: int | None = None,
     scoring: Any = None,
     baseline: str | None = None,
+    margin: float = MARGIN,
+    max_evaluations: int | None = None,
+    controls: bool = False,
+    curves: bool = False,
     random_state: Any = 0,
     n_jobs: int | None = None,
     checkpoint: PathLike | None = None,
     verbose: bool = False,
-) -> Comparison:
+) -> Any:
     """Fit and score copies of the named estimators on the same splits and random states.
 
     Parameters
     ----------
+    X, y : sets and their labels; or without y, a data set or a dict of names to data sets
+        A data set is a SetData, (X, y) or (X, y, groups), which `cv` splits; a pair (train, test)
+        of these; or a list of such pairs.
     groups : array of one value per set, or None
         Sets of one group stay on one side of every split, also within estimators that take groups.
     views : dict of name to sets, or None
         The same sets in another form, such as in colour, which the named methods get in place of X.
+        A view may also have the form of its data set. With a dict of data sets, this is a dict of
+        their names to such dicts.
     cv : int, scikit-learn splitter, list of (train, test) indices, or None
         None or a number holds out whole sets, or contiguous parts of a class's only set.
     n_repeats : int or None
         If `cv` is None or a number, how often the folds are dealt (3 by default). Otherwise how
-        many random states each split is run with (1 by default).
+        many random states each split is run with (1 by default), as for fixed test parts.
     scoring : a scikit-learn scorer or its name; None means accuracy
     baseline : name or None
         Test every method against this one only. By default all pairs are tested.
+    margin : float
+        The largest difference in score that does not matter; see the verdict "equivalent".
+    max_evaluations : int or None
+        The budget of every search, also of those inside other estimators.
+    controls : bool
+        Add "random search" and "unevolved", with the other settings of the baseline if that
+        searches, and otherwise of the first method that does.
+    curves : bool
+        After each search, measure the test accuracy that stopping earlier would have given.
     n_jobs : int or None
         How many runs go at once, each on one core. It never changes a score.
     checkpoint : path or None
-        Where finished runs are kept. A later call runs only what is missing, and may add methods
-        and repeats.
+        Where finished runs are kept. A later call runs only what is missing, and may add methods,
+        repeats and data sets.
     verbose : bool
         Show a progress bar.
+
+    Returns
+    -------
+    Comparison, or a Ranking for a dict of data sets
     """
+    estimators = _methods(estimators, baseline, max_evaluations, controls)
+    check_scalar(margin, "margin", Real, min_val=0)
+    if n_repeats is not None:
+        check_scalar(n_repeats, "n_repeats", Integral, min_val=1)
+    entropy, scorer = int(generator(random_state).integers(2**31)), get_scorer(scoring)
+    cv = list(cv) if isinstance(cv, Iterator) else cv
+    studies: dict[str, tuple[inputs.DataSet, Study]] = {}
+    for name, (given, own) in _data_sets(X, y, groups, views or {}).items():
+        with _naming(name):
+            if unknown := own.keys() - estimators.keys():
+                raise ValueError(f"the view {min(unknown)!r} is not one of {list(estimators)}")
+            data = inputs.read(given, _with_controls(own, estimators, baseline, controls))
+            sets, labels, _, copies, _ = data.material
+            trials = plan(data.material, data.fixed or cv, n_repeats, entropy)
+            known = sets, data.classes[labels], data.groups, copies, trials, scorer, data.views
+            design = design_of(data.material, trials)
+            studies[name] = data, Study(estimators, *known, design, curves)
+
+    measure, comparisons = "accuracy" if scoring is None else name_of(scoring), {}
+    total = len(estimators) * sum(len(study.trials) for _, study in studies.values())
+    bar = tqdm(total=total, unit="run", leave=False, disable=not verbose)
+    with bar, opened(checkpoint) as store:
+        for name, (data, study) in studies.items():
+            with _naming(name):
+                runs = _complete(
+                    study,
+                    partial(resume, store=store, entry=name, random_state=random_state),
+                    n_jobs,
+                    bar,
+                )
+            n_blank = int(data.material.blank.sum())
+            comparisons[name] = Comparison(
+                runs, data.classes, measure, baseline, n_blank, study.design, margin
+            )
+    return Ranking(comparisons, baseline, margin) if isinstance(X, Mapping) else comparisons[ONLY]
+
+
+def _methods(
+    estimators: Any, baseline: str | None, max_evaluations: int | None, controls: bool
+) -> dict[str, Any]:
+    """The checked estimators with their budget, and then the controls."""
     if not isinstance(estimators, Mapping) or not estimators:
         raise ValueError("estimators must be a dict of names to estimators")
     for name, estimator in estimators.items():
@@ -76,41 +143,71 @@ def compare(
             raise ValueError(
                 f"estimators must map names to estimators; got {name!r}: {estimator!r}"
             )
-    if baseline is not None and baseline not in estimators:
-        raise ValueError(f"baseline {baseline!r} is not one of {list(estimators)}")
-    if n_repeats is not None:
-        check_scalar(n_repeats, "n_repeats", Integral, min_val=1)
-    sets = check_sets(X, blank=True)
-    own = {name: check_sets(view, blank=True) for name, view in (views or {}).items()}
-    for name, view in own.items():
-        if name not in estimators:
-            raise ValueError(f"the view {name!r} is not one of {list(estimators)}")
-        if [*map(len, view)] != [*map(len, sets)]:
-            raise ValueError(f"the view {name!r} must have as many sets and vectors as X has")
-    classes, labels = check_labels(y, len(sets))
-    groups = None if groups is None else np.asarray(groups)
-    entropy = int(generator(random_state).integers(2**31))
-    copies = find_copies(sets, labels)
-    blank = np.array([not values.any() for values in sets])
-    if hopeless := np.flatnonzero(~np.isin(labels, labels[~blank])).tolist():
-        raise SetError(hopeless[0], " is all zeros, and its class has no other kind of set")
-    trials = plan(Material(sets, labels, groups, copies, blank), cv, n_repeats, entropy)
-    scorer = get_scorer(scoring)
-    study = Study(dict(estimators), sets, classes[labels], groups, copies, trials, scorer, own)
-    jobs = [(name, i) for i in range(len(trials)) for name in estimators]
+    methods = dict(estimators)
+    if max_evaluations is not None:
+        check_scalar(max_evaluations, "max_evaluations", Integral, min_val=1)
+        methods = {name: with_budget(one, max_evaluations) for name, one in methods.items()}
+    if controls:
+        methods |= controls_for(methods, baseline)
+    if baseline is not None and baseline not in methods:
+        raise ValueError(f"baseline {baseline!r} is not one of {list(methods)}")
+    return methods
+
+
+def _with_controls(
+    views: Mapping[str, Any], methods: dict[str, Any], baseline: str | None, controls: bool
+) -> dict[str, Any]:
+    """The controls see the data as the method does whose settings they have."""
+    if controls and (original := controlled(methods, baseline)) in views:
+        view = views[original]
+        view = list(view) if isinstance(view, Iterator) else view
+        return {**views, **dict.fromkeys([original, RANDOM, UNEVOLVED], view)}
+    return dict(views)
+
+
+def _data_sets(X: Any, y: Any, groups: Any, views: Mapping[str, Any]) -> dict[str, Any]:
+    """Each data set with its views, by name."""
+    if y is not None and not isinstance(X, Mapping):
+        return {ONLY: (inputs.Labelled(X, y, groups), views)}
+    if y is not None or groups is not None:
+        raise ValueError("a data set holds its own labels and groups, as in (X, y, groups)")
+    if not isinstance(X, Mapping):
+        return {ONLY: (X, views)}
+    if not X or not all(isinstance(name, str) and name for name in X):
+        raise ValueError("the data sets must be a dict of names to data sets")
+    if not all(name in X and isinstance(own, Mapping) for name, own in views.items()):
+        raise ValueError(f"views must map data sets, of {list(X)}, to dicts of methods to views")
+    return {name: (data, views.get(name, {})) for name, data in X.items()}
+
+
+@contextmanager
+def _naming(data_set: str) -> Iterator[None]:
+    """Begin an error's message with the data set that it is about."""
+    try:
+        yield
+    except (ValueError, RuntimeError) as error:
+        if data_set != ONLY and isinstance(error, SetError):
+            error.args = f"{data_set}: ", *error.args
+        elif data_set != ONLY:
+            error.args = (f"{data_set}: {error}",)
+        raise
+
+
+def _complete(study: Study, resume: Callable[..., Any], n_jobs: int | None, bar: Any) -> list[Run]:
+    """All runs of one data set: those that are stored, and the rest."""
+    jobs = [(name, i) for i in range(len(study.trials)) for name in study.estimators]
     done: dict[Job, Run] = {}
-    with keeping(done, checkpoint, study, random_state) as save:
-        missing = [job for job in jobs if job not in done]
-        with tqdm(total=len(missing), unit="run", leave=False, disable=not verbose) as bar:
+    save = resume(done, study=study)
+    missing = [job for job in jobs if job not in done]
+    bar.total -= len(jobs) - len(missing)
 
-            def record(run: Run) -> None:
-                done[run.method, run.trial] = run
-                save()
-                bar.update()
+    def record(run: Run) -> None:
+        done[run.method, run.trial] = run
+        save()
+        bar.update()
 
-            _execute(study, missing, n_jobs, record)
-    measure = "accuracy" if scoring is None else name_of(scoring)
-    return Comparison([done[job] for job in jobs], classes, measure, baseline, int(blank.sum()))
+    _execute(study, missing, n_jobs, record)
+    return [done[job] for job in jobs]
 
 
 def _execute(

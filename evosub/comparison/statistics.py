@@ -1,64 +1,116 @@
 """Paired tests on a table of runs."""
 
+from collections.abc import Mapping
 from itertools import combinations
+from numbers import Real
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 from scipy import stats
+from sklearn.utils import check_scalar
 
+from evosub.comparison.design import Design
 from evosub.geometry.sets import Array
 
 CONFIDENCE = 0.95
+MARGIN = 0.01
 NEEDED = ["method", "split", "random_state", "score", "n_train", "n_test"]
-COLUMNS = ["method", "versus", "difference", "low", "high", "p"]
+COLUMNS = ["method", "versus", "difference", "low", "high", "effect", "p"]
 NOTHING = 1e-12  # a difference this small is rounding
 
 
-def paired_differences(runs: pd.DataFrame, baseline: str | None = None) -> pd.DataFrame:
-    """Test each pair of methods, or each method against `baseline`.
+class Variance(NamedTuple):
+    """What one source of chance adds to the variance of a mean difference."""
 
-    With J splits, the differences are first averaged over each split's random states. Their mean
-    has the variance ``(1 / J + n_test / n_train) * s²`` of the corrected resampled t-test (Nadeau
-    and Bengio 2003). With one split, the test is a plain paired t-test over its random states.
+    value: float
+    freedom: float
+
+
+class Evidence(NamedTuple):
+    """What `compare` knows beyond the table of runs."""
+
+    design: Design
+    influence: Mapping[str, Array]  # for each method, what each unit adds to its mean score
+
+
+def paired_differences(
+    runs: pd.DataFrame, baseline: str | None = None, margin: float = MARGIN
+) -> pd.DataFrame:
+    """Test each pair of methods, or each method against `baseline`, from their scores alone.
+
+    Several splits are taken for folds or random splits of one pool of sets, and get the corrected
+    resampled t-test (Nadeau and Bengio 2003). One split gets a paired t-test over its random
+    states. `compare` also knows the sets and the predictions, and so covers more designs.
 
     Parameters
     ----------
     runs : DataFrame with the columns method, split, random_state, score, n_train and n_test
         Every method has one row for each pair of split and random state that occurs.
+    margin : float
+        The largest difference in score that does not matter.
 
     Returns
     -------
     DataFrame with a row per pair
         `difference` is `method` minus `versus`, within the 95% interval from `low` to `high`.
-        `p_holm` is `p` corrected for the number of pairs, and `verdict` follows from it: "better",
-        "worse", "noise", or "untested" if there is one split and nothing varies.
+        `effect` is Cohen's h, or his d for scores outside 0 to 1. `p_holm` is `p` corrected for
+        the number of pairs. `verdict` is "better", "worse", "equivalent", "inconclusive", or
+        "untested" if nothing shows how much the difference varies.
     """
+    return differences(runs, baseline, margin, None)
+
+
+def differences(
+    runs: pd.DataFrame, baseline: str | None, margin: float, evidence: Evidence | None
+) -> pd.DataFrame:
+    """`paired_differences`, by the test that suits the evidence."""
+    check_scalar(margin, "margin", Real, min_val=0)
     if missing := [name for name in NEEDED if name not in runs]:
         raise ValueError(f"runs lacks the columns {', '.join(missing)}")
     scores = runs.pivot(index=["split", "random_state"], columns="method", values="score")
     if (gaps := scores.isna().any()).any():
         raise ValueError(f"{gaps.idxmax()} lacks a score on a split that other methods ran on")
-    methods = list(runs["method"].unique())
-    if baseline is not None and baseline not in methods:
-        raise ValueError(f"baseline {baseline!r} is not one of {methods}")
-    pairs = [(b, a) for a, b in combinations(methods, 2)]
-    if baseline is not None:
-        pairs = [(method, baseline) for method in methods if method != baseline]
-    overlap, step = 0.0, 0.0
-    if runs["split"].nunique() > 1:
-        scores = scores.groupby("split").mean()
-        overlap, step = runs["n_test"].mean() / runs["n_train"].mean(), 1 / runs["n_test"].mean()
-    rows = [(a, b, *_t_test((scores[a] - scores[b]).to_numpy(), overlap, step)) for a, b in pairs]
+    shares, rows = are_shares(scores), []
+    means = scores.groupby("split").mean().mean()
+    for a, b in pairs(list(runs["method"].unique()), baseline):
+        gap = means[a] - means[b] if abs(means[a] - means[b]) > NOTHING else 0.0
+        low, high, p = t_test(gap, _variances(scores[a] - scores[b], runs, a, b, evidence), shares)
+        if shares:
+            effect = 2 * (np.arcsin(np.sqrt(means[a])) - np.arcsin(np.sqrt(means[b])))
+        else:
+            effect = gap / (np.sqrt(scores[[a, b]].var().mean()) or np.nan)
+        rows.append((a, b, gap, low, high, effect, p))
     table = pd.DataFrame(rows, columns=COLUMNS)
     tested, table["p_holm"] = table["low"].notna(), 1.0
     table.loc[tested, "p_holm"] = holm(table.loc[tested, "p"])
-    table["verdict"] = np.select(
-        [~tested, table["p_holm"] >= 1 - CONFIDENCE, table["difference"] > 0],
-        ["untested", "noise", "better"],
-        "worse",
-    )
+    table["verdict"] = verdicts(table, table["p_holm"], table["difference"], margin)
     return table
+
+
+def pairs(methods: list[str], baseline: str | None) -> list[tuple[str, str]]:
+    if baseline is None:
+        return [(b, a) for a, b in combinations(methods, 2)]
+    if baseline not in methods:
+        raise ValueError(f"baseline {baseline!r} is not one of {methods}")
+    return [(method, baseline) for method in methods if method != baseline]
+
+
+def are_shares(scores: pd.DataFrame) -> bool:
+    """Whether the scores run from 0 to 1, as accuracy does."""
+    return bool(((scores >= 0) & (scores <= 1)).all(axis=None))
+
+
+def verdicts(table: pd.DataFrame, p: ArrayLike, lead: ArrayLike, margin: float) -> Array:
+    """A word for each row of a table with intervals. `lead` is positive where `method` leads."""
+    sure, ahead = np.less(p, 1 - CONFIDENCE), np.greater(lead, 0)
+    close = (table["low"] >= -margin) & (table["high"] <= margin)
+    return np.select(
+        [table["low"].isna(), sure & ahead, sure, close],
+        ["untested", "better", "worse", "equivalent"],
+        "inconclusive",
+    )
 
 
 def holm(p: ArrayLike) -> Array:
@@ -69,28 +121,82 @@ def holm(p: ArrayLike) -> Array:
     return np.minimum(corrected, 1)[np.argsort(order)]
 
 
-def coverage(runs: pd.DataFrame) -> str:
-    """What the intervals of `paired_differences` allow for, in words."""
-    if (n := runs["split"].nunique()) == 1:
+def t_test(mean: float, parts: list[Variance], shares: bool) -> tuple[float, float, float]:
+    """The interval and p, with Satterthwaite's degrees of freedom for the sum of the variances."""
+    variance = sum(part.value for part in parts)
+    if not variance > NOTHING**2:
+        return np.nan, np.nan, 1.0
+    freedom = variance**2 / sum(part.value**2 / part.freedom for part in parts)
+    reach = stats.t.ppf((1 + CONFIDENCE) / 2, freedom) * np.sqrt(variance)
+    limit = 1.0 if shares else np.inf
+    p = 2 * stats.t.sf(abs(mean) / np.sqrt(variance), freedom)
+    return max(mean - reach, -limit), min(mean + reach, limit), p
+
+
+def of_mean(values: ArrayLike, overlap: float = 0.0, step: float = 0.0) -> list[Variance]:
+    """The variance of the mean of several values. `step` is what one test set adds to a score."""
+    values = np.asarray(values, float)
+    if (n := len(values)) < 2:
+        return []
+    # Equal differences are no proof of certainty: reckon as if one of them were off by a test set.
+    variance = values.var(ddof=1) if np.ptp(values) > NOTHING else step**2 / n
+    return [Variance((1 / n + overlap) * variance, n - 1)]
+
+
+def _variances(
+    gaps: pd.Series, runs: pd.DataFrame, a: str, b: str, evidence: Evidence | None
+) -> list[Variance]:
+    """The sources of chance in the mean of the gaps between a and b, under this design."""
+    by_split, step = gaps.groupby("split").mean(), 1 / runs["n_test"].mean()
+    if evidence is None:
+        if len(by_split) == 1:
+            return of_mean(gaps)
+        return of_mean(by_split, runs["n_test"].mean() / runs["n_train"].mean(), step)
+    design = evidence.design
+    test_sets = _of_test_sets(evidence.influence[a] - evidence.influence[b], design)
+    if design.shared_training == 1:
+        return [test_sets, *of_mean(gaps)]
+    if design.resampled:
+        (splits,) = of_mean(by_split, design.test_ratio, step)
+        # Splits of the same few sets can agree by luck, but know no more than those sets tell.
+        return [splits._replace(value=np.fmax(splits.value, test_sets.value))]
+    parts = of_mean(by_split, design.overlap, step)
+    if design.shared_test:
+        parts.append(test_sets._replace(value=design.shared_test * test_sets.value))
+    return parts
+
+
+def _of_test_sets(influence: Array, design: Design) -> Variance:
+    """The variance that other test sets would bring; NaN if one unit is all there is."""
+    if (n := len(influence)) < 2:
+        return Variance(np.nan, 1)
+    sizes = [np.bincount(units) for units in design.units.values()]
+    n_sets = sum({unit: size for one in sizes for unit, size in enumerate(one) if size}.values())
+    # One more test set won by each side keeps few disagreements from looking certain, as in the
+    # interval of Bonett and Price (2012).
+    return Variance(n / (n - 1) * (influence**2).sum() + 2 / n_sets**2, n - 1)
+
+
+def coverage(runs: pd.DataFrame, design: Design | None) -> str:
+    """What the intervals allow for, in words."""
+    n = runs["split"].nunique()
+    if design is None and n == 1:
         return (
             "There is one split, so the 95% intervals cover only the choice of random state "
             "(paired t-test). They say nothing about other data."
         )
-    return (
-        f"The 95% intervals cover the choice of training and test sets, from {n} splits (corrected "
-        "resampled t-test). Runs on the same split are averaged and count once."
-    )
-
-
-def _t_test(values: Array, overlap: float, step: float) -> tuple[float, float, float, float]:
-    """The mean, its interval and p. `step` is what one test set adds to a score."""
-    n, mean = len(values), float(values.mean())
-    if np.abs(values).max() < NOTHING:
-        return 0.0, 0.0, 0.0, 1.0
-    # Equal differences are no proof of certainty: reckon as if one of them were off by a test set.
-    variance = values.var(ddof=1) if np.ptp(values) > NOTHING else step**2 / n
-    if not variance:
-        return mean, np.nan, np.nan, 1.0
-    error = np.sqrt((1 / n + overlap) * variance)
-    reach = stats.t.ppf((1 + CONFIDENCE) / 2, n - 1) * error
-    return mean, mean - reach, mean + reach, 2 * stats.t.sf(abs(mean) / error, n - 1)
+    if design is not None and design.shared_training == 1:
+        units = len(np.unique(np.concatenate([*design.units.values()])))
+        states = runs["random_state"].nunique()
+        return (
+            f"There is one training part, so the 95% intervals cover the choice of test sets, from "
+            f"paired predictions on {units} independent sets or groups"
+            + (f", and of random state, from {states}" if states > 1 else ", at one random state")
+            + ". They say nothing about other training data."
+        )
+    text = f"The 95% intervals cover the choice of training and test sets, from {n} splits"
+    if design is not None:
+        text += f" whose training parts share {design.shared_training:.0%} of their vectors"
+    if design is None or design.resampled:
+        return f"{text} (corrected resampled t-test)."
+    return f"{text} (t-test over the splits and the paired predictions)."

@@ -1,6 +1,7 @@
 """One run of a comparison: a method, fitted and scored on a trial."""
 
 import time
+from contextlib import nullcontext
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
@@ -10,6 +11,8 @@ from joblib import parallel_config
 from sklearn.base import clone
 from sklearn.pipeline import Pipeline
 
+from evosub.comparison import influence, searches
+from evosub.comparison.design import Design
 from evosub.comparison.result import Run
 from evosub.comparison.routing import fit_with_groups
 from evosub.comparison.splitting import Trial
@@ -42,6 +45,8 @@ class Study:
     trials: list[Trial]
     scorer: Any
     views: dict[str, list[Array]]  # what some methods get in place of `sets`
+    design: Design
+    curves: bool = False
 
     def take(self, method: str, pieces: list[Piece]) -> tuple[list[Array], Array, float]:
         """The pieces' vectors and labels, and how many whole sets they amount to."""
@@ -70,17 +75,28 @@ class Study:
             extra |= {"X_val": test, "y_val": y_test}
         final = model[-1] if isinstance(model, Pipeline) else model
         failed, given = f"{method} failed on split {trial.number}: ", trial.split.training
+        # A search inside another estimator leaves no trace of its evaluations unless it is watched.
+        inner = list(searches.searches_in(model))
+        hidden, log = any(one is not final for one in inner), searches.Log(self.curves)
+        progress, influences = [], None
         try:
             with parallel_config(backend="sequential"), one_blas_thread():
                 start = time.perf_counter()
-                fitted = fit(train, y_train, **extra)
+                with searches.watching(model, log) if hidden or self.curves else nullcontext():
+                    fitted = fit(train, y_train, **extra)
                 given = trial.split.queries
                 predicted = np.asarray(fitted.predict(test))
                 seconds = time.perf_counter() - start
                 right = predicted.astype(object) == y_test.astype(object)
                 score = float(self.scorer(model, test, y_test) if self.scorer else right.mean())
-            if not np.isfinite(score):
-                raise ValueError(f"its score is {score}")
+                if not np.isfinite(score):
+                    raise ValueError(f"its score is {score}")
+                if self.scorer and not self.design.resampled:
+                    units = self.design.units[trial.number]
+                    influences = influence.on_score(self.scorer, model, test, y_test, units)
+                if log.states and isinstance(final, searches.SEARCHES):
+                    seen = model[:-1].transform(test) if final is not model and model[:-1] else test
+                    progress = searches.held_out_curve(final, log, seen, y_test)
         except SetError as error:
             if isinstance(final, SetClassifier):
                 raise SetError(failed, *_in_users_numbers(error, given)) from None
@@ -96,7 +112,7 @@ class Study:
             random_state=trial.random_state,
             score=score,
             seconds=seconds,
-            evaluations=getattr(final, "n_evaluations_", 0),
+            evaluations=sum(log.evaluations) or getattr(final, "n_evaluations_", 0),
             n_train=n_train,
             n_test=n_test,
             held_out=not peeks,
@@ -105,6 +121,9 @@ class Study:
             predicted=[numbers.get(label, -1) for label in predicted.tolist()],
             fitness=_first_objective(final),
             curve=[row["best"] for row in final.history_] if hasattr(final, "best_") else [],
+            progress=progress,
+            births=searches.births(final),
+            influence=influences,
         )
 
 

@@ -3,18 +3,23 @@
 Figure numbers are those of Gatto et al. (2024).
 """
 
+from evosub.plots.explanations import neighbours
 from evosub.plots.scores import confusion, overlap, paired, similarity_matrix
 from evosub.plots.searches import choices, convergence, front, initial_accuracy, operator_success
 from evosub.plots.spaces import directions, origins, weights
+from evosub.plots.studies import critical_difference, held_out
 from evosub.plots.style import plain
 
 __all__ = [
     "choices",
     "confusion",
     "convergence",
+    "critical_difference",
     "directions",
     "front",
+    "held_out",
     "initial_accuracy",
+    "neighbours",
     "operator_success",
     "origins",
     "overlap",

@@ -22,7 +22,7 @@ from evosub.plots.style import (
 
 
 def paired(differences: pd.DataFrame, *, ax: Axes | None = None) -> Axes:
-    """A comparison's `differences` with their intervals; grey where they may be noise."""
+    """A comparison's `differences` with their intervals; grey unless better or worse."""
     ax = labelled_axes(ax, "difference in score")
     ax.axvline(0, color="black", lw=0.8)
     for i, row in enumerate(differences.itertuples()):

@@ -1,0 +1,126 @@
+"""The forms in which `compare` takes a data set."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from evosub.comparison.splitting import Material
+from evosub.geometry.sets import Array, SetError, check_sets
+from evosub.search.copies import find_copies
+from evosub.search.labels import check_labels
+
+FORMS = "SetData, (X, y), (X, y, groups), a pair (train, test) of these, or a list of such pairs"
+
+
+class Labelled(NamedTuple):
+    sets: Any
+    y: Any
+    groups: Any = None
+
+
+@dataclass
+class DataSet:
+    """All sets of a data set in one list. Fixed parts follow each other: train, test, train..."""
+
+    material: Material
+    classes: Array
+    views: dict[str, list[Array]]
+    fixed: list[tuple[range, range]]  # empty if the data set is to be split by `cv`
+    groups: Array | None  # what estimators get; None if only test parts have groups
+
+
+def read(data: Any, views: Mapping[str, Any]) -> DataSet:
+    """Check a data set in any of the `FORMS`, and the views of it."""
+    parts = [part._replace(sets=check_sets(part.sets, blank=True)) for part in _parts(data)]
+    for part in parts:
+        if part.y is None:
+            raise ValueError("the sets have no labels")
+        check_labels(part.y, len(part.sets)) if len(parts) == 1 else _check_length(part, "y")
+        _check_length(part, "groups")
+    ends = np.cumsum([len(part.sets) for part in parts]).tolist()
+    sides = [range(start, end) for start, end in zip([0, *ends], ends)]
+    fixed = list(zip(sides[::2], sides[1::2]))
+    sets, y, groups = _joined(parts) if fixed else parts[0]
+    groups = None if groups is None else np.asarray(groups)
+    classes, labels = check_labels(y, len(sets))
+    blank = np.array([not values.any() for values in sets])
+    if hopeless := np.flatnonzero(~np.isin(labels, labels[~blank])).tolist():
+        raise SetError(hopeless[0], " is all zeros, and its class has no other kind of set")
+    # A set may well recur in another pair, so copies are sought within each pair.
+    spans = [slice(train.start, test.stop) for train, test in fixed] or [slice(0, None)]
+    copies = np.concatenate([span.start + find_copies(sets[span], labels[span]) for span in spans])
+    trains_in_groups = any(part.groups is not None for part in parts[::2])
+    return DataSet(
+        Material(sets, labels, groups, copies, blank),
+        classes,
+        {name: _view(name, view, sets) for name, view in views.items()},
+        fixed,
+        groups if trains_in_groups else None,
+    )
+
+
+def _parts(data: Any) -> list[Labelled]:
+    """One part, or the training and the test part of each pair in turn."""
+    if _is_part(data):
+        parts = [data]
+    elif _is_pair(data):
+        parts = list(data)
+    elif isinstance(data, list | tuple) and data and all(map(_is_pair, data)):
+        parts = [part for pair in data for part in pair]
+    else:
+        raise ValueError(f"a data set must be {FORMS}")
+    return [
+        Labelled(*part)
+        if isinstance(part, list | tuple)
+        else Labelled(part.sets, part.labels, getattr(part, "groups", None))
+        for part in parts
+    ]
+
+
+def _is_part(data: Any) -> bool:
+    if isinstance(data, Labelled) or hasattr(data, "sets"):
+        return True
+    if not (isinstance(data, list | tuple) and len(data) in (2, 3) and np.iterable(data[1])):
+        return False
+    return np.isscalar(next(iter(data[1]), None))
+
+
+def _is_pair(data: Any) -> bool:
+    return isinstance(data, list | tuple) and len(data) == 2 and all(map(_is_part, data))
+
+
+def _check_length(part: Labelled, field: str) -> None:
+    if (values := getattr(part, field)) is not None and len(values) != len(part.sets):
+        noun = "labels" if field == "y" else field
+        raise ValueError(f"there are {len(part.sets)} sets but {len(values)} {noun}")
+
+
+def _joined(parts: list[Labelled]) -> Labelled:
+    """The parts as one. Where only some have groups, each set of the others is its own group."""
+    sets = check_sets([values for part in parts for values in part.sets], blank=True)
+    y = np.concatenate([np.asarray(part.y) for part in parts])
+    if all(part.groups is None for part in parts):
+        return Labelled(sets, y)
+    groups = [
+        [f"set {i} of part {number}" for i in range(len(part.sets))]
+        if part.groups is None
+        else np.asarray(part.groups).astype(str)
+        for number, part in enumerate(parts)
+    ]
+    return Labelled(sets, y, np.concatenate(groups))
+
+
+def _view(name: str, view: Any, sets: list[Array]) -> list[Array]:
+    """A view is a list of sets, or has the form of its data set."""
+    if hasattr(view, "sets") or (isinstance(view, list | tuple) and _holds_parts(view)):
+        view = [values for part in _parts(view) for values in part.sets]
+    view = check_sets(view, blank=True)
+    if [*map(len, view)] != [*map(len, sets)]:
+        raise ValueError(f"the view {name!r} must have as many sets and vectors as X has")
+    return view
+
+
+def _holds_parts(view: Any) -> bool:
+    return _is_part(view) or _is_pair(view) or all(map(_is_pair, view))

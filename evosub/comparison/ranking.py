@@ -1,0 +1,159 @@
+"""The result of a comparison on several data sets, tested as Demšar (2006) advises."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import TYPE_CHECKING, NamedTuple
+
+import numpy as np
+import pandas as pd
+from scipy import stats
+
+from evosub.comparison import statistics
+from evosub.comparison.result import Comparison, budget_note
+from evosub.comparison.tables import Table, Tables, p_value, rounded
+
+if TYPE_CHECKING:
+    from evosub.comparison.report import Section
+
+COLUMNS = ["method", "versus", "wins", "ties", "losses", "difference", "low", "high", "p"]
+
+
+class Friedman(NamedTuple):
+    statistic: float
+    p: float
+
+
+@dataclass(eq=False, repr=False)
+class Ranking(Tables):
+    """What `compare` returns for a dict of data sets. Print it, or read `ranks` and `differences`.
+
+    Attributes
+    ----------
+    comparisons : dict of each data set's name to its Comparison
+    """
+
+    comparisons: dict[str, Comparison]
+    baseline: str | None = None
+    margin: float = statistics.MARGIN
+
+    TABLES = ("runs", "scores", "evaluations", "ranks", "differences")
+
+    @cached_property
+    def runs(self) -> pd.DataFrame:
+        """The runs of all comparisons, with the data set in the first column."""
+        runs = {name: one.runs for name, one in self.comparisons.items()}
+        return pd.concat(runs, names=["data set"]).reset_index(0).reset_index(drop=True)
+
+    @cached_property
+    def scores(self) -> pd.DataFrame:
+        """The mean scores, with a row per data set and a column per method."""
+        return self._means("score")
+
+    @cached_property
+    def evaluations(self) -> pd.DataFrame:
+        """The mean evaluations of a run, laid out as `scores` is."""
+        return self._means("evaluations")
+
+    @cached_property
+    def ranks(self) -> pd.DataFrame:
+        """A row per method, best first: its mean rank, score, evaluations and seconds.
+
+        Wins, ties and losses count its meetings with every other method on every data set.
+        """
+        ranks = self._tidy.rank(axis=1, ascending=False).mean()
+        below, above = (
+            (self._tidy.rank(axis=1, method="min", ascending=order) - 1).sum().astype(int)
+            for order in (True, False)
+        )
+        table = {
+            "rank": ranks,
+            "mean": self.scores.mean(),
+            "wins": below,
+            "ties": self.scores.size - len(self.scores) - below - above,
+            "losses": above,
+            "evaluations": self.evaluations.mean(),
+            "seconds": self._means("seconds").mean(),
+        }
+        return pd.DataFrame(table).rename_axis("method").sort_values("rank", kind="stable")
+
+    @cached_property
+    def friedman(self) -> Friedman:
+        """Friedman's test of whether any ranks differ. For two methods it is the sign test."""
+        scores = self._tidy.to_numpy()
+        if not np.ptp(scores, axis=1).any():
+            return Friedman(0.0, 1.0)
+        if scores.shape[1] > 2:
+            return Friedman(*map(float, stats.friedmanchisquare(*scores.T)))
+        wins, losses = (int((a > b).sum()) for a, b in (scores.T, scores.T[::-1]))
+        p = stats.binomtest(wins, wins + losses).pvalue
+        return Friedman((wins - losses) ** 2 / (wins + losses), float(p))
+
+    @cached_property
+    def critical_difference(self) -> float:
+        """The least gap between two mean ranks that Nemenyi's test finds, at the 5% level."""
+        quantile = stats.studentized_range.ppf(statistics.CONFIDENCE, len(self.ranks), np.inf)
+        return float(quantile * self._rank_error)
+
+    @cached_property
+    def differences(self) -> pd.DataFrame:
+        """A row per pair: its wins, ties and losses over the data sets, and Nemenyi's `p`.
+
+        `p` allows for all pairs, and is never below Friedman's. `low` and `high` are the 95%
+        interval of the mean `difference` in score.
+        """
+        ranks, shares, rows, leads = self.ranks["rank"], statistics.are_shares(self.scores), [], []
+        step = 1 / self.runs["n_test"].mean()
+        for a, b in statistics.pairs(list(self.scores), self.baseline):
+            gaps = self._tidy[a] - self._tidy[b]
+            counts = [int((np.sign(gaps) == sign).sum()) for sign in (1, 0, -1)]
+            low, high, _ = statistics.t_test(gaps.mean(), statistics.of_mean(gaps, 0, step), shares)
+            leads.append(ranks[b] - ranks[a])
+            p = stats.studentized_range.sf(abs(leads[-1]) / self._rank_error, len(ranks), np.inf)
+            rows.append((a, b, *counts, gaps.mean(), low, high, max(p, self.friedman.p)))
+        table = pd.DataFrame(rows, columns=COLUMNS)
+        return table.assign(verdict=statistics.verdicts(table, table["p"], leads, self.margin))
+
+    def displayed(self) -> list[Table]:
+        n, scoring = len(self.scores), next(iter(self.comparisons.values())).scoring
+        test = "Friedman's test" if len(self.ranks) > 2 else "The sign test"
+        found = "so the ranks differ" if self.friedman.p < 0.05 else "so no rank is shown to differ"
+        ranks = f"Rank 1 is best. {test}: p {p_value(self.friedman.p)}, {found}."
+        if len(self.ranks) > 1:
+            ranks += f" The critical difference is {self.critical_difference:.2f}."
+        ranks += " Wins, ties and losses are against all other methods. "
+        ranks += budget_note([one.runs for one in self.comparisons.values()])
+        pairs = (
+            "Wins, ties and losses count data sets. Better and worse follow Nemenyi's p < 0.05, "
+            "which is about ranks and allows for all pairs. The 95% intervals are about the mean "
+            f"difference in score, and do not. Equivalent means within {self.margin:g} either way."
+        )
+        gaps = " ".join(f"{name}: {one.gaps}" for name, one in self.comparisons.items() if one.gaps)
+        tables = [
+            Table(f"Ranks over {n} data set{'s' * (n > 1)}", rounded(self.ranks), ranks),
+            Table("Pairs of methods", rounded(self.differences), pairs),
+            Table(f"Mean test {scoring}", rounded(self.scores.map("{:.4f}".format)), gaps),
+        ]
+        return [table for table in tables if table.rows]
+
+    def sections(self) -> list["Section"]:
+        from evosub.comparison.report import Section, charts, ranking_charts
+
+        each = [Section(name, "", one, charts(one)) for name, one in self.comparisons.items()]
+        return [Section("", "", self, ranking_charts(self)), *each]
+
+    @cached_property
+    def _tidy(self) -> pd.DataFrame:
+        """The scores without the rounding errors that would break ties."""
+        return self.scores.round(12)
+
+    @property
+    def _rank_error(self) -> float:
+        n, k = self.scores.shape
+        return float(np.sqrt(k * (k + 1) / (12 * n)))
+
+    def _means(self, column: str) -> pd.DataFrame:
+        means = {
+            name: one.runs[one.runs["held_out"]].groupby("method", sort=False)[column].mean()
+            for name, one in self.comparisons.items()
+        }
+        return pd.DataFrame(means).T.rename_axis(index="data set", columns=None)

@@ -1,0 +1,63 @@
+"""Figures of a whole study."""
+
+from collections.abc import Mapping, Sequence
+from itertools import cycle, product
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+
+from evosub.geometry.sets import Array
+from evosub.plots.style import BLUE, COLOURS, GREY, add_legend, labelled_axes, plain
+
+
+def critical_difference(ranking: Any, *, ax: Axes | None = None) -> Axes:
+    """The diagram of Demšar (2006) for a `Ranking`: bars join the methods that do not differ."""
+    ranks, gap = ranking.ranks["rank"], ranking.critical_difference
+    if (n := len(ranks)) < 2:
+        raise ValueError("a critical difference needs two or more methods")
+    ax, values = labelled_axes(ax, size=(8, 1.4 + 0.3 * n)), ranks.to_numpy()
+    reach = gap if ranking.friedman.p < 0.05 else np.inf
+    ends = np.searchsorted(values, values + reach, side="right") - 1
+    bars = [(i, end) for i, end in enumerate(ends) if end > i and (i == 0 or end > ends[i - 1])]
+    for row, (first, last) in enumerate(bars, 1):
+        span = [values[first] - 0.02, values[last] + 0.02]
+        ax.plot(span, [0.4 * row] * 2, color=BLUE, lw=4, zorder=3, clip_on=False, label="bar")
+    top, half = 0.4 * len(bars) + 0.8, -(-n // 2)
+    for i, (name, rank) in enumerate(ranks.items()):
+        left = i < half
+        edge, depth = (1, top + i) if left else (n, top + n - 1 - i)
+        ax.plot([rank, rank, edge], [0, depth, depth], color=GREY, lw=1, clip_on=False)
+        ax.annotate(
+            f"{plain(name)} ({rank:.2f})",
+            (edge, depth),
+            (-6 if left else 6, 0),
+            textcoords="offset points",
+            ha="right" if left else "left",
+            va="center",
+            annotation_clip=False,
+        )
+    ax.set(xlim=(1, n), ylim=(top + half - 0.5, 0), yticks=[], xticks=range(1, n + 1))
+    ax.spines[:].set_visible(False)
+    ax.spines["top"].set_visible(True)
+    ax.xaxis.tick_top()
+    ax.set_title(f"mean rank (critical difference {gap:.2f})", size=10)
+    return ax
+
+
+def held_out(
+    curves: Mapping[str, Sequence[Array]], *, fitness: bool = False, ax: Axes | None = None
+) -> Axes:
+    """Mean test accuracy against evaluations, or with `fitness` the best fitness of those runs.
+
+    `curves` is a comparison's `held_out_curves`. A run that stopped early keeps its last value.
+    """
+    if not curves:
+        raise ValueError("there are no curves; compare searches with curves=True")
+    ax = labelled_axes(ax, "evaluations", "best fitness" if fitness else "test accuracy")
+    lines, column = [], 1 if fitness else 2
+    for runs, (dashes, colour) in zip(curves.values(), cycle(product(("-", "--", ":"), COLOURS))):
+        spent = np.unique(np.concatenate([run[:, 0] for run in runs]))
+        mean = np.mean([np.interp(spent, run[:, 0], run[:, column]) for run in runs], axis=0)
+        lines += ax.plot(spent, mean, "o", color=colour, ls=dashes, markevery=[-1], ms=4)
+    return add_legend(ax, lines, list(curves))
