@@ -25,11 +25,27 @@ class Friedman(NamedTuple):
 
 @dataclass(eq=False, repr=False)
 class Ranking(Tables):
-    """What `compare` returns for a dict of data sets. Print it, or read `ranks` and `differences`.
+    """The result of `compare` on a dict of data sets, which ranks the methods over them.
+
+    Print it, read the tables `ranks` and `differences`, or write a report with `to_html`.
 
     Attributes
     ----------
-    comparisons : dict of each data set's name to its Comparison
+    comparisons : dict of str to Comparison
+        The result on each data set.
+    baseline : str or None
+        The method that the others are tested against. None means that all pairs are tested.
+    margin : float
+        The largest difference in score that does not matter.
+
+    Examples
+    --------
+    >>> from evosub import MutualSubspaceClassifier, compare, load_digit_sets
+    >>> methods = {"lines": MutualSubspaceClassifier(1), "planes": MutualSubspaceClassifier(2)}
+    >>> data = {"small": load_digit_sets(2, 3, 20), "large": load_digit_sets(2, 9, 20)}
+    >>> ranking = compare(methods, data)
+    >>> ranking.scores.shape
+    (2, 2)
     """
 
     comparisons: dict[str, Comparison]

@@ -42,7 +42,36 @@ class Run(NamedTuple):
 
 @dataclass(eq=False, repr=False)
 class Comparison(Tables):
-    """What `compare` returns. Print it, or read `runs`, `summary` and `differences`."""
+    """The result of `compare` on one data set.
+
+    Print it, read the tables `runs`, `summary` and `differences`, or write a report with `to_html`.
+
+    Attributes
+    ----------
+    records : list
+        One record for each method on each split and random state. `runs` shows them as a table.
+    classes : ndarray of shape (n_classes,)
+        The labels, sorted.
+    scoring : str
+        The name of the score.
+    baseline : str or None
+        The method that the others are tested against. None means that all pairs are tested.
+    n_blank : int
+        How many sets were all zeros, and so were left out.
+    design : Design or None
+        How the splits relate to each other, which decides the statistical test.
+    margin : float
+        The largest difference in score that does not matter.
+
+    Examples
+    --------
+    >>> from evosub import MutualSubspaceClassifier, compare, load_digit_sets
+    >>> train, _ = load_digit_sets()
+    >>> methods = {"lines": MutualSubspaceClassifier(1), "planes": MutualSubspaceClassifier(2)}
+    >>> result = compare(methods, train.sets, train.labels, cv=2, n_repeats=1)
+    >>> result.summary["runs"].to_dict()
+    {'lines': 2, 'planes': 2}
+    """
 
     records: list[Run]
     classes: Array

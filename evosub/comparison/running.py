@@ -57,6 +57,8 @@ def compare(
 
     Parameters
     ----------
+    estimators : dict of str to estimator
+        The methods to compare, by name.
     X, y : sets and their labels; or without y, a data set or a dict of names to data sets
         A data set is a SetData, (X, y) or (X, y, groups), which `cv` splits; a pair (train, test)
         of these; or a list of such pairs.
@@ -68,32 +70,43 @@ def compare(
         their names to such dicts.
     cv : int, scikit-learn splitter, list of (train, test) indices, or None
         None or a number holds out whole sets, or contiguous parts of a class's only set.
-    n_repeats : int or None
+    n_repeats : int, default=None
         If `cv` is None or a number, how often the folds are dealt (3 by default). Otherwise how
         many random states each split is run with (1 by default), as for fixed test parts.
     scoring : a scikit-learn scorer or its name; None means accuracy
-    baseline : name or None
+    baseline : name, default=None
         Test every method against this one only. By default all pairs are tested.
-    margin : float
+    margin : float, default=0.01
         The largest difference in score that does not matter; see the verdict "equivalent".
-    max_evaluations : int or None
+    max_evaluations : int, default=None
         The budget of every search, also of those inside other estimators.
-    controls : bool
+    controls : bool, default=False
         Add "random search" and "unevolved", with the other settings of the baseline if that
         searches, and otherwise of the first method that does.
-    curves : bool
+    curves : bool, default=False
         After each search, measure the test accuracy that stopping earlier would have given.
-    n_jobs : int or None
+    random_state : int, default=0
+        Decides the splits, and the random states that the estimators are given.
+    n_jobs : int, default=None
         How many runs go at once, each on one core. It never changes a score.
-    checkpoint : path or None
+    checkpoint : path, default=None
         Where finished runs are kept. A later call runs only what is missing, and may add methods,
         repeats and data sets.
-    verbose : bool
+    verbose : bool, default=False
         Show a progress bar.
 
     Returns
     -------
     Comparison, or a Ranking for a dict of data sets
+
+    Examples
+    --------
+    >>> from evosub import MutualSubspaceClassifier, compare, load_digit_sets
+    >>> train, _ = load_digit_sets()
+    >>> methods = {"lines": MutualSubspaceClassifier(1), "planes": MutualSubspaceClassifier(2)}
+    >>> result = compare(methods, train.sets, train.labels, cv=2, n_repeats=1)
+    >>> result.summary.index.tolist()
+    ['lines', 'planes']
     """
     estimators = _methods(estimators, baseline, max_evaluations, controls)
     check_scalar(margin, "margin", Real, min_val=0)

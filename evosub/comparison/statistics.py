@@ -48,7 +48,9 @@ def paired_differences(
     ----------
     runs : DataFrame with the columns method, split, random_state, score, n_train and n_test
         Every method has one row for each pair of split and random state that occurs.
-    margin : float
+    baseline : str, default=None
+        The method that the others are tested against. None tests all pairs.
+    margin : float, default=0.01
         The largest difference in score that does not matter.
 
     Returns
@@ -58,6 +60,16 @@ def paired_differences(
         `effect` is Cohen's h, or his d for scores outside 0 to 1. `p_holm` is `p` corrected for
         the number of pairs. `verdict` is "better", "worse", "equivalent", "inconclusive", or
         "untested" if nothing shows how much the difference varies.
+
+    Examples
+    --------
+    >>> import pandas as pd
+    >>> from evosub import paired_differences
+    >>> runs = pd.DataFrame({"method": ["a"] * 3 + ["b"] * 3, "split": [0, 1, 2] * 2})
+    >>> runs = runs.assign(random_state=0, n_train=200, n_test=100)
+    >>> runs["score"] = [0.90, 0.92, 0.94, 0.81, 0.82, 0.83]
+    >>> paired_differences(runs, baseline="b")["difference"].round(2).tolist()
+    [0.1]
     """
     return differences(runs, baseline, margin, None)
 

@@ -22,7 +22,30 @@ from evosub.plots.style import (
 
 
 def paired(differences: pd.DataFrame, *, ax: Axes | None = None) -> Axes:
-    """A comparison's `differences` with their intervals; grey unless better or worse."""
+    """Draw the differences between methods with their intervals.
+
+    A pair is grey unless one of its methods is shown to be better.
+
+    Parameters
+    ----------
+    differences : DataFrame
+        `evosub.Comparison.differences`, or the result of `evosub.paired_differences`.
+    ax : matplotlib.axes.Axes, default=None
+        Where to draw. None makes a new figure.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+        The axes that were drawn on.
+
+    Examples
+    --------
+    >>> from evosub import MutualSubspaceClassifier, compare, load_digit_sets, plots
+    >>> train, _ = load_digit_sets()
+    >>> methods = {"lines": MutualSubspaceClassifier(1), "planes": MutualSubspaceClassifier(2)}
+    >>> result = compare(methods, train.sets, train.labels, cv=2, n_repeats=1)
+    >>> ax = plots.paired(result.differences)
+    """
     ax = labelled_axes(ax, "difference in score")
     ax.axvline(0, color="black", lw=0.8)
     for i, row in enumerate(differences.itertuples()):
@@ -36,7 +59,25 @@ def paired(differences: pd.DataFrame, *, ax: Axes | None = None) -> Axes:
 
 
 def confusion(y_true: ArrayLike, y_pred: ArrayLike, *, ax: Axes | None = None) -> Axes:
-    """The share of each class's sets that got each label; with few classes, also the counts."""
+    """Draw the share of each class's sets that got each label, and with few classes the counts.
+
+    Parameters
+    ----------
+    y_true, y_pred : array-like of shape (n_sets,)
+        The true and the predicted labels. A prediction of None is shown as rejected.
+    ax : matplotlib.axes.Axes, default=None
+        Where to draw. None makes a new figure.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+        The axes that were drawn on.
+
+    Examples
+    --------
+    >>> from evosub import plots
+    >>> ax = plots.confusion(["cat", "cat", "dog"], ["cat", "dog", "dog"])
+    """
     y_true, y_pred = np.asarray(y_true), np.asarray(y_pred)
     rows = natsorted(set(y_true.tolist()))
     columns = list(dict.fromkeys(rows + y_pred.tolist()))
@@ -58,10 +99,32 @@ def confusion(y_true: ArrayLike, y_pred: ArrayLike, *, ax: Axes | None = None) -
 def overlap(
     similarity: Array, y_rows: ArrayLike, y_columns: ArrayLike, *, ax: Axes | None = None
 ) -> Axes:
-    """Figure 1: similarities within and between classes, and the area their histograms share.
+    """Draw histograms of similarity within and between classes, as in Figure 1 of the paper.
 
-    `similarity` is a model's ``similarity_matrix(X)``, `y_rows` the labels of X, and `y_columns`
-    those of the training sets.
+    The legend gives the area that they share. The smaller it is, the better the classes separate.
+
+    Parameters
+    ----------
+    similarity : ndarray of shape (n_sets, n_training_sets)
+        A fitted model's ``similarity_matrix(X)``.
+    y_rows : array-like of shape (n_sets,)
+        The labels of X.
+    y_columns : array-like of shape (n_training_sets,)
+        The labels of the training sets.
+    ax : matplotlib.axes.Axes, default=None
+        Where to draw. None makes a new figure.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+        The axes that were drawn on.
+
+    Examples
+    --------
+    >>> from evosub import MutualSubspaceClassifier, load_digit_sets, plots
+    >>> train, test = load_digit_sets()
+    >>> model = MutualSubspaceClassifier().fit(train.sets, train.labels)
+    >>> ax = plots.overlap(model.similarity_matrix(test.sets), test.labels, train.labels)
     """
     same = _same_class(similarity, y_rows, y_columns)
     if same.all() or not same.any():
@@ -80,7 +143,32 @@ def overlap(
 def similarity_matrix(
     similarity: Array, y_rows: ArrayLike, y_columns: ArrayLike, *, ax: Axes | None = None
 ) -> Axes:
-    """Figure 4: the matrix that `overlap` takes, with its rows and columns sorted by class."""
+    """Draw a matrix of similarities, sorted by class, as in Figure 4 of the paper.
+
+    Parameters
+    ----------
+    similarity : ndarray of shape (n_sets, n_training_sets)
+        A fitted model's ``similarity_matrix(X)``.
+    y_rows : array-like of shape (n_sets,)
+        The labels of X.
+    y_columns : array-like of shape (n_training_sets,)
+        The labels of the training sets.
+    ax : matplotlib.axes.Axes, default=None
+        Where to draw. None makes a new figure.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+        The axes that were drawn on.
+
+    Examples
+    --------
+    >>> from evosub import MutualSubspaceClassifier, load_digit_sets, plots
+    >>> train, test = load_digit_sets()
+    >>> model = MutualSubspaceClassifier().fit(train.sets, train.labels)
+    >>> similarity = model.similarity_matrix(test.sets)
+    >>> ax = plots.similarity_matrix(similarity, test.labels, train.labels)
+    """
     _same_class(similarity, y_rows, y_columns)
     ax = labelled_axes(ax, "training sets", "test sets")
     rows, columns = (index_natsorted(np.asarray(y).tolist()) for y in (y_rows, y_columns))

@@ -12,7 +12,30 @@ from evosub.plots.style import BLUE, COLOURS, GREY, add_legend, labelled_axes, p
 
 
 def critical_difference(ranking: Any, *, ax: Axes | None = None) -> Axes:
-    """The diagram of Demšar (2006) for a `Ranking`: bars join the methods that do not differ."""
+    """Draw the methods' mean ranks over several data sets, after Demšar (2006).
+
+    A bar joins methods whose ranks are not shown to differ.
+
+    Parameters
+    ----------
+    ranking : Ranking
+        What `evosub.compare` returns for a dict of data sets.
+    ax : matplotlib.axes.Axes, default=None
+        Where to draw. None makes a new figure.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+        The axes that were drawn on.
+
+    Examples
+    --------
+    >>> from evosub import MutualSubspaceClassifier, compare, load_digit_sets, plots
+    >>> methods = {"lines": MutualSubspaceClassifier(1), "planes": MutualSubspaceClassifier(2)}
+    >>> data = {"small": load_digit_sets(2, 3, 20), "large": load_digit_sets(2, 9, 20)}
+    >>> ranking = compare(methods, data)
+    >>> ax = plots.critical_difference(ranking)
+    """
     ranks, gap = ranking.ranks["rank"], ranking.critical_difference
     if (n := len(ranks)) < 2:
         raise ValueError("a critical difference needs two or more methods")
@@ -48,9 +71,30 @@ def critical_difference(ranking: Any, *, ax: Axes | None = None) -> Axes:
 def held_out(
     curves: Mapping[str, Sequence[Array]], *, fitness: bool = False, ax: Axes | None = None
 ) -> Axes:
-    """Mean test accuracy against evaluations, or with `fitness` the best fitness of those runs.
+    """Draw the mean test accuracy of searches against the number of candidates scored.
 
-    `curves` is a comparison's `held_out_curves`. A run that stopped early keeps its last value.
+    A run that stopped early keeps its last value.
+
+    Parameters
+    ----------
+    curves : dict of str to list of ndarray of shape (n_points, 3)
+        For each method and run, rows of evaluations, best fitness and test accuracy.
+        `evosub.Comparison.held_out_curves` has this form.
+    fitness : bool, default=False
+        Draw the best fitness of those runs instead.
+    ax : matplotlib.axes.Axes, default=None
+        Where to draw. None makes a new figure.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+        The axes that were drawn on.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from evosub import plots
+    >>> ax = plots.held_out({"ga": [np.array([[10, 1.2, 0.80], [20, 1.5, 0.85]])]})
     """
     if not curves:
         raise ValueError("there are no curves; compare searches with curves=True")
