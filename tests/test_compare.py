@@ -1,7 +1,6 @@
 import csv
 import os
 import re
-from types import SimpleNamespace
 
 import numpy as np
 import pandas as pd
@@ -15,7 +14,13 @@ from sklearn.model_selection import GridSearchCV, GroupKFold, KFold, StratifiedK
 from sklearn.pipeline import Pipeline, make_pipeline
 from sklearn.preprocessing import FunctionTransformer
 
-from evosub import EvolvedSubspaceClassifier, MutualSubspaceClassifier, compare, load_digit_sets
+from evosub import (
+    EvolvedSubspaceClassifier,
+    MutualSubspaceClassifier,
+    SetData,
+    compare,
+    load_digit_sets,
+)
 from evosub.cli import common, main
 from evosub.comparison import running
 from evosub.comparison.study import prepared
@@ -81,7 +86,9 @@ def test_scores_are_those_of_fitting_by_hand():
 
 def test_identical_methods_do_not_differ():
     result = compare({"a": GA, "b": GA}, X, y, cv=2, n_repeats=2, scoring="f1_macro")
-    assert result.differences[["difference", "p", "verdict"]].values.tolist() == [[0, 1, "noise"]]
+    assert result.differences[["difference", "p", "verdict"]].values.tolist() == [
+        [0, 1, "inconclusive"]
+    ]
     assert "Test f1_macro" in str(result)
 
 
@@ -344,7 +351,7 @@ def test_names_stay_text_and_the_report_stands_alone(tmp_path):
     page = (tmp_path / "out.html").read_text("utf-8")
     assert "&lt;script&gt;é" in page
     assert not re.search("<script|<b>|<i>|href=", page)
-    assert re.findall('src="([^,]*)', page) == ["data:image/png;base64"] * 3
+    assert re.findall('src="([^,]*)', page) == ["data:image/png;base64"] * 4
 
 
 @pytest.fixture
@@ -401,8 +408,8 @@ def test_one_class_with_one_source_leaves_the_others_grouped(command, capsys):
 
 def test_where_every_class_has_one_source_its_parts_are_contiguous(capsys):
     names = [f"{source}#{i + 1}" for source in "ab" for i in range(10)]
-    data = SimpleNamespace(names=names, labels=np.repeat([0, 1], 10), preprocessing={"set_size": 2})
-    found = common.groups(SimpleNamespace(groups=None), data)
+    data = SetData(X[:20], np.repeat([0, 1], 10), names, {"set_size": 2})
+    found = common.groups(data)
     assert found == [f"{source}#{i // 2}" for source in "ab" for i in range(10)]
     assert "not on a new recording: 0, 1" in capsys.readouterr().err
 

@@ -20,7 +20,7 @@ def table(**scores):
 def test_against_a_hand_calculation():
     # The differences .1, .2, 0, .1 have s² = .02 / 3, so the error is sqrt((1/4 + 20/80) s²).
     row = paired_differences(table(a=[0.5, 0.6, 0.7, 0.8], b=[0.6, 0.8, 0.7, 0.9])).iloc[0]
-    assert (row.method, row.versus, row.verdict) == ("b", "a", "noise")
+    assert (row.method, row.versus, row.verdict) == ("b", "a", "inconclusive")
     reach = 3.182446 * 0.057735
     assert [row.difference, row.low, row.high] == pytest.approx(
         [0.1, 0.1 - reach, 0.1 + reach], abs=1e-5
@@ -39,13 +39,14 @@ def test_one_split_is_tested_over_its_random_states():
     runs = table(a=[a], b=[b])
     row = paired_differences(runs).iloc[0]
     assert (row.p, row.verdict) == (pytest.approx(stats.ttest_rel(b, a).pvalue), "better")
-    assert "only the choice of random state" in coverage(runs)
+    assert "only the choice of random state" in coverage(runs, None)
 
 
 @pytest.mark.parametrize("scores", [[0.5], [[0.5, 0.6]], [0.5, 0.7, 0.9]])
 def test_identical_methods_do_not_differ(scores):
     row = paired_differences(table(a=scores, b=scores)).iloc[0]
-    assert row.tolist() == ["b", "a", 0, 0, 0, 1, 1, "noise"]
+    assert row[["difference", "effect", "p"]].tolist() == [0, 0, 1]
+    assert row.verdict == ("inconclusive" if len(scores) > 1 else "untested")
 
 
 def test_copies_of_one_result_prove_nothing():
@@ -55,8 +56,13 @@ def test_copies_of_one_result_prove_nothing():
 
 def test_a_constant_difference_counts_by_its_size():
     found = paired_differences(table(a=[0.9] * 3, near=[0.95] * 3, far=[0.1] * 3), baseline="a")
-    assert found.verdict.tolist() == ["noise", "worse"]
+    assert found.verdict.tolist() == ["inconclusive", "worse"]
     assert (found.low < found.high).all()
+
+
+def test_intervals_stay_within_what_is_possible():
+    row = paired_differences(table(a=[0.0, 0.5], b=[1.0, 0.5])).iloc[0]
+    assert (row.low, row.high, row.effect) == (-1, 1, pytest.approx(np.pi / 3))
 
 
 def test_holm():

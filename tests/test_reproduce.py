@@ -64,7 +64,7 @@ def test_the_command_reports_from_a_folder(tmp_path, capsys):
         assert words in text
         assert words in page
     assert PEEKING not in text
-    assert page.count("<img") == 8
+    assert page.count("<img") == 9
 
 
 @pytest.mark.parametrize(

@@ -48,8 +48,8 @@ def _remembering(model: Any, sets: list[Array]) -> Any:
 
         @wraps(method)
         def answer(X: Any) -> Any:
-            asked = [places.get(id(values)) for values in X]
-            return method(X) if None in asked else answers()[asked]
+            asked = [places.get(id(values), -1) for values in X]
+            return method(X) if -1 in asked else answers()[asked]
 
         return answer
 

@@ -133,7 +133,7 @@ class Ranking(Tables):
         n, scoring = len(self.scores), next(iter(self.comparisons.values())).scoring
         test = "Friedman's test" if len(self.ranks) > 2 else "The sign test"
         found = "so the ranks differ" if self.friedman.p < 0.05 else "so no rank is shown to differ"
-        ranks = f"Rank 1 is best. {test}: p {p_value(self.friedman.p)}, {found}."
+        ranks = f"Rank 1 is best. {test} gives a p of {p_value(self.friedman.p)}, {found}."
         if len(self.ranks) > 1:
             ranks += f" The critical difference is {self.critical_difference:.2f}."
         ranks += " Wins, ties and losses are against all other methods. "

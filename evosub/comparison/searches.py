@@ -15,7 +15,7 @@ from sklearn.frozen import FrozenEstimator
 from evosub.estimators.auto import AutoSubspaceClassifier
 from evosub.estimators.evolved import EvolvedSubspaceClassifier
 from evosub.geometry.sets import Array
-from evosub.search.loop import Search
+from evosub.search.loop import Callback, Search
 
 RANDOM, UNEVOLVED = "random search", "unevolved"
 SEARCHES = EvolvedSubspaceClassifier | AutoSubspaceClassifier
@@ -62,20 +62,21 @@ def controls_for(estimators: Mapping[str, Any], baseline: str | None) -> dict[st
     for search in searches_in(random):
         search.strategy = "random"
     for search in searches_in(unevolved):
-        inner = _evolved(search)
-        budget = search.max_evaluations or inner.max_evaluations or np.inf
-        if budget > inner.population_size:
-            search.max_evaluations = inner.max_evaluations = None
-        inner.n_generations = 0
+        _add_callback(search, _stop_at_once)
     return {RANDOM: random, UNEVOLVED: unevolved}
 
 
-def _evolved(search: Any) -> EvolvedSubspaceClassifier:
-    """The estimator that holds the settings of the search. An Auto that has none is given one."""
-    if not isinstance(search, AutoSubspaceClassifier):
-        return search
-    search.search = search.search or EvolvedSubspaceClassifier()
-    return search.search
+def _stop_at_once(search: Search) -> str:
+    return UNEVOLVED
+
+
+def _add_callback(search: Any, callback: Callback) -> None:
+    """Auto has no callbacks of its own, and takes those of its `search`."""
+    if isinstance(search, AutoSubspaceClassifier):
+        search.search = search.search or EvolvedSubspaceClassifier()
+        search = search.search
+    own = [search.callbacks] if callable(search.callbacks) else [*(search.callbacks or ())]
+    search.callbacks = [*own, callback]
 
 
 class Log:
@@ -110,9 +111,8 @@ def _note(search: Search) -> None:
 @contextmanager
 def watching(model: Any, log: Log) -> Iterator[None]:
     """Let the searches in `model`, which is changed, report to the log."""
-    for search in map(_evolved, searches_in(model)):
-        own = [search.callbacks] if callable(search.callbacks) else [*(search.callbacks or ())]
-        search.callbacks = [*own, _note]
+    for search in searches_in(model):
+        _add_callback(search, _note)
     token = _LOG.set(log)
     try:
         yield

@@ -203,8 +203,9 @@ def coverage(runs: pd.DataFrame, design: Design | None) -> str:
         return (
             f"There is one training part, so the 95% intervals cover the choice of test sets, from "
             f"paired predictions on {units} independent sets or groups"
-            + (f", and of random state, from {states}" if states > 1 else ", at one random state")
-            + ". They say nothing about other training data."
+            + (f", and of random state, from {states}" if states > 1 else "")
+            + ". They say nothing about other training data"
+            + ("." if states > 1 else ", nor about a search's luck, which takes more repeats.")
         )
     text = f"The 95% intervals cover the choice of training and test sets, from {n} splits"
     if design is not None:
