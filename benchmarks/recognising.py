@@ -63,9 +63,8 @@ def adding(split: Any) -> None:
     model.add(some(split.train, ~old), split.y_train[~old])
     added = time.process_time()
     refit = fitted(split, old | True)
-    print(
-        f"\nAdding 10 classes to 70: {added - start:.2f} s; refit: {time.process_time() - added:.1f} s"
-    )
+    seconds = time.process_time() - added
+    print(f"\nAdding 10 classes to 70: {added - start:.2f} s; refit: {seconds:.1f} s")
     print("Accuracy:", *(f"{one.score(split.test, split.y_test):.1%}" for one in (model, refit)))
 
 

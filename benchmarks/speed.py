@@ -24,6 +24,7 @@ import evosub
 from evosub import AutoSubspaceClassifier, EvolvedSubspaceClassifier, MutualSubspaceClassifier
 from evosub_plugins import GDS, OMSM
 
+FIRST_SIX = ("animals", "eth80", "eth80_identity", "coil20_arcs", "hand_digits", "vowels")
 Rows = Iterator[tuple[str, str, str]]
 
 
@@ -141,11 +142,11 @@ def tasks() -> Rows:
     except FileNotFoundError as error:
         yield "Fits on the six tasks", "", f"skipped: {error}"
         return
-    splits = [split for task in found.values() for split in task]
+    splits = [split for task in FIRST_SIX for split in found[task]]
     grid = sum(seconds(partial(grid_search, split), 1) for split in splits)
     for cls, target in (
         (EvolvedSubspaceClassifier, "at most 1×"),
-        (AutoSubspaceClassifier, "at most 5×"),
+        (AutoSubspaceClassifier, "at most 2×"),
     ):
         fits = sum(seconds(partial(cls(random_state=0).fit, *split[:2]), 1) for split in splits)
         yield f"`{cls.__name__}` on the six tasks, over the grid search", target, ratio(fits, grid)

@@ -101,3 +101,13 @@ def test_a_stored_comparison_of_format_1_resumes(data, tmp_path):
     result = compare({"msm": MutualSubspaceClassifier()}, sets, data.y, cv=2, checkpoint=path)
     stored = read_archive(STORED / "comparison-1.npz", "comparison", 1)
     assert (len(result.runs), [list(run)[:14] for run in result.records[:2]]) == (6, stored["runs"])
+
+
+def test_a_built_in_function_is_known_by_its_name_whatever_hash_a_file_holds():
+    from evosub.search.fingerprints import check_same, describe, is_described
+    from evosub_plugins import niche, rank
+
+    check_same("file", {"selection": "rank 0123456789abcdef"}, {"selection": describe(rank)})
+    assert is_described(rank, "rank 0123456789abcdef")
+    with pytest.raises(ValueError, match="selection was rank"):
+        check_same("file", {"selection": "rank 0123456789abcdef"}, {"selection": describe(niche)})

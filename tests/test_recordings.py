@@ -206,3 +206,15 @@ def test_the_quick_table_reader_agrees_with_the_full_one(tmp_path, monkeypatch, 
     quick = read()
     monkeypatch.setattr(PlainTable, "blocks", lambda table: [])  # No table is plain now.
     assert quick == read()
+
+
+def test_a_folder_of_image_arrays_is_labelled_in_windows(tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    rng = np.random.default_rng(0)
+    for name in "ab":
+        (tmp_path / "d" / name).mkdir(parents=True)
+        np.save(f"d/{name}/1.npy", rng.random((8, 8)) + 0.1 * rng.random((12, 8, 8)))
+    assert main(["fit", "d", "--axes", "vhw", "--method", "msm", "--model", "m"]) == 0
+    capsys.readouterr()
+    assert main(["predict", "m", "d", "--window", "4"]) == 0
+    assert "b" in capsys.readouterr().out.split()

@@ -31,7 +31,9 @@ def discriminant(queries, X, y, k, query_k=None, space=None, alpha=0.05):
 
     classes, counts = np.unique(y, return_counts=True)
     targets = (y[:, None] == classes) * np.sqrt(counts.min() / counts)
-    coefficients = np.linalg.solve(kernel(bases) + (alpha or 0.05 * (1 - kernel(bases).mean())) * np.eye(len(X)), targets)
+    coefficients = np.linalg.solve(
+        kernel(bases) + (alpha or 0.05 * (1 - kernel(bases).mean())) * np.eye(len(X)), targets
+    )
     return kernel(reference.bases(queries, query_k or k)) @ coefficients
 
 
@@ -190,7 +192,9 @@ def test_auto_is_as_confident_as_it_is_right(rule):
     assert probabilities.max(1).mean() == pytest.approx(accuracy, abs=0.05)
 
 
-@pytest.mark.parametrize(("shape", "n_maps"), [((7,), 4), ((300,), 3), ((6, 7), 9), ((6, 7, 3), 10), ((36,), 13)])
+@pytest.mark.parametrize(
+    ("shape", "n_maps"), [((7,), 4), ((300,), 3), ((6, 7), 9), ((6, 7, 3), 10), ((36,), 13)]
+)
 def test_auto_tries_the_maps_that_suit_the_data_under_both_rules(shape, n_maps):
     X = np.random.default_rng(0).random((6, 3, *shape))
     choices = AutoSubspaceClassifier(max_evaluations=3).fit(X, np.arange(6) % 2).choices_

@@ -135,7 +135,9 @@ def load_labelled(path: str, arguments: argparse.Namespace, for_auto: bool) -> "
 
 def labelled(path: str, data: "SetData") -> "SetData":
     if data.labels is None:
-        raise ValueError(f"{path} has no labels: use a folder per class, --pattern or --label-key")
+        raise ValueError(
+            f"{path} has no labels: use a folder per class, --pattern, --label-key or --label-file"
+        )
     return data
 
 

@@ -14,7 +14,7 @@ from PIL import Image
 from evosub.files import images
 from evosub.files.data import SetData
 from evosub.files.errors import reading
-from evosub.files.folders import member_frames, open_groups
+from evosub.files.folders import holds_pictures, member_frames, open_groups
 from evosub.files.loading import is_tree, load_sets
 from evosub.files.options import Options
 from evosub.files.plain_tables import PlainTable, plain_table
@@ -102,7 +102,8 @@ def file_names(path: Path, data: SetData, how: dict[str, Any]) -> list[str]:
 
 def _can_stream(path: Path, options: Options) -> bool:
     """Size and colour must be settled, or else it takes all the pictures to choose them."""
-    return path.exists() and is_tree(path) and bool(options.size) and options.channels != "auto"
+    settled = bool(options.size) and options.channels != "auto"
+    return settled and path.exists() and is_tree(path) and holds_pictures(path, options)
 
 
 def _pieces(path: Path, options: Options) -> Iterator[tuple[str, Any, np.ndarray]]:

@@ -43,6 +43,8 @@ def describe(value: Any, depth: int = 8, marked: bool = False) -> str:
         return inner(value.func) + inner(value.args) + inner(value.keywords)
     if isinstance(value, CodeType):
         return inner([value.co_code, value.co_consts, value.co_names])
+    if isinstance(value, FunctionType) and str(value.__module__).startswith("evosub_plugins."):
+        return f"{value.__name__} built-in"  # its code and docstring may change between releases
     if isinstance(value, FunctionType):
         # Lists and dicts that a function closes over are usually its log, not its settings.
         closed = [cell.cell_contents for cell in value.__closure__ or ()]
@@ -76,6 +78,7 @@ def goes_without_saying(owner: Any, name: str, value: Any) -> bool:
 
 def is_described(value: Any, text: str) -> bool:
     """Whether `text` describes the value, though it may lack arguments that were added since."""
+    text = _in_present_form(text, describe(value))
     # With a comma after every argument, one can be left out wherever it stands.
     marked, text = (
         re.sub(r"(?<!\()\)", ", )", one) for one in (describe(value, marked=True), text)
@@ -89,7 +92,14 @@ def check_same(path: Any, stored: Mapping[str, str], present: Mapping[str, str])
     changes = [
         f"{name} was {stored[name]} and is now {now}"
         for name, now in present.items()
-        if stored.get(name, now) != now
+        if _in_present_form(stored.get(name, now), now) != now
     ]
     if changes:
         raise ValueError(f"{path} is from another run: {'; '.join(changes)}. Use a new file")
+
+
+def _in_present_form(stored: str, now: str) -> str:
+    """Format 1 described a built-in function by a hash of its code, as it does a user's."""
+    for name in re.findall(r"(\w+) built-in", now):
+        stored = re.sub(rf"\b{name} [0-9a-f]{{16}}", f"{name} built-in", stored)
+    return stored
