@@ -133,9 +133,9 @@ def test_compare_gives_colour_to_auto_alone(parts, monkeypatch, capsys):
 
     seen = {}
 
-    def spy(estimators, X, y, **options):
-        seen.update(X=X[0].shape, **{k: sets[0].shape for k, sets in options["views"].items()})
-        seen["result"] = compare(estimators, X, y, **options)
+    def spy(estimators, data, **options):
+        seen.update({name: view.sets[0].shape for name, view in options["views"].items()})
+        seen.update(X=data.sets[0].shape, result=compare(estimators, data, **options))
         return seen["result"]
 
     monkeypatch.setattr(evosub, "compare", spy)

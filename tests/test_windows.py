@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from numpy.testing import assert_allclose, assert_array_equal
+from numpy.testing import assert_allclose
 
 from evosub import AutoSubspaceClassifier, Choice, load_model, save_model
 from evosub.testing import check_features
@@ -173,5 +173,6 @@ def test_an_auto_on_sequences_is_saved_whole(tmp_path, n_features):
     model = AutoSubspaceClassifier(max_evaluations=30, random_state=0).fit(sets[:12], Y[:12])
     save_model(model, tmp_path / "model")
     loaded = load_model(tmp_path / "model")
-    assert_array_equal(loaded.predict_proba(sets[12:]), model.predict_proba(sets[12:]))
+    # A loaded model maps its training sets again, perhaps on another number of BLAS threads.
+    assert_allclose(loaded.predict_proba(sets[12:]), model.predict_proba(sets[12:]), atol=1e-6)
     assert loaded.choices_ == model.choices_ and loaded.score(sets[12:], Y[12:]) == 1
