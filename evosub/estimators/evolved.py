@@ -367,9 +367,11 @@ class EvolvedSubspaceClassifier(SetClassifier):
             election = self._election(evaluator, weighted)
             begin = partial(self._search, election, operators, generator(self.random_state))
             if checkpoint is None:
+                stack.enter_context(operators.borrowed())
                 search = begin()
             else:
                 settings = self._fingerprint(weighted, {"X": sets, "y": y} | validation)
+                stack.enter_context(operators.borrowed())
                 search = checkpoint.resume(begin, settings, steered=bool(callbacks))
                 watchers.append(stack.enter_context(checkpoint.saving(settings, weighted)))
             if self.verbose:

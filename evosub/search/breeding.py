@@ -1,8 +1,11 @@
 """Calling a search's operators, and checking what they return."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from copy import deepcopy
 from dataclasses import dataclass, field
 from functools import partial
+from types import MethodType
 from typing import Any
 
 from numpy.random import Generator
@@ -24,6 +27,28 @@ class Operators:
     crossover: Part | None
     mutation: Part | None
     warm: Sequence[Individual] = field(default_factory=list)
+
+    @contextmanager
+    def borrowed(self) -> Iterator[None]:
+        """Let the operators change their state during one search, and put it back afterwards.
+
+        The objects themselves stay the user's, so that a callback can watch and steer them. Each
+        works on a copy of its attributes, and shares only what cannot be copied, such as a file.
+        """
+        parts = self.initializer, self.selection, self.crossover, self.mutation
+        holders: dict[int, Any] = {}
+        _find_holders([part.function for part in parts if part], holders, set())
+        states, memo = [(one, vars(one)) for one in holders.values()], dict(holders)
+        for one, state in states:
+            object.__setattr__(one, "__dict__", dict(state))
+            for name, value in state.items():
+                with suppress(Exception):
+                    vars(one)[name] = deepcopy(value, memo)
+        try:
+            yield
+        finally:
+            for one, state in states:
+                object.__setattr__(one, "__dict__", state)
 
     def founders(
         self, pools: list[Pool], n: int, rng: Generator, context: Callable[..., Context]
@@ -87,6 +112,24 @@ class Operators:
         return children
 
 
+def _find_holders(value: Any, holders: dict[int, Any], seen: set[int]) -> None:
+    """Collect by id the objects that may hold an operator's state, also inside other operators."""
+    if id(value) in seen or isinstance(value, type):
+        return
+    seen.add(id(value))
+    inner: Iterable[Any] = ()
+    if isinstance(value, list | tuple | dict):
+        inner = value.values() if isinstance(value, dict) else value
+    elif isinstance(value, partial):
+        inner = value.func, *value.args, *value.keywords.values()
+    elif callable(value):
+        holder = value.__self__ if isinstance(value, MethodType) else value
+        if isinstance(getattr(holder, "__dict__", None), dict):
+            holders[id(holder)], inner = holder, vars(holder).values()
+    for item in inner:
+        _find_holders(item, holders, seen)
+
+
 def _founders(pool: Pool, made: Iterable[Any]) -> list[Individual]:
     founders = [pool.adopt(as_individual(one, pool.individual([]))) for one in made]
     if not founders:
@@ -111,7 +154,7 @@ def _child(
     """
     child = as_individual(made, copy) or source
     for parent in a, b:
-        same = child == parent and child.traits == parent.traits and child.pool is parent.pool
+        same = child == parent and child.pool is parent.pool
         if same and not (child.attributes or parent.attributes):
             return parent
     return child.with_genes(child)

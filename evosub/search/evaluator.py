@@ -155,6 +155,9 @@ class Evaluator:
         # Individuals with the same space and traits share a key, and are scored once. If a fitness
         # turns out to look at the genes themselves, keys become exact and tell those apart too.
         self.exact = False
+        # A search sets this while it makes a generation, to charge its budget for whatever the
+        # strategy and the operators ask about.
+        self.charge: Callable[[list[Individual]], None] | None = None
 
     def _plan(
         self, sets: list[Array], cv: Any, short: bool, groups: Any, X_val: Any, y_val: Any
@@ -184,14 +187,23 @@ class Evaluator:
         pool = self.pools.get(individual.pool.features, self.pool)
         return individual if individual.pool is pool else pool.adopt(individual)
 
+    def knows(self, individual: Individual) -> bool:
+        """Whether its fitness is in the cache."""
+        return key_of(self.own(individual), self.exact) in self.cache
+
     def __call__(self, individual: Individual) -> tuple[float, ...]:
-        return self.evaluate([individual])[0]
+        return self.map(self, [individual])[0]
 
     def map(self, function: Callable[[Any], Any], individuals: Iterable[Individual]) -> list[Any]:
         """DEAP's ``toolbox.map``. It works in parallel if `function` is the evaluator itself."""
         while isinstance(function, partial) and not (function.args or function.keywords):
             function = function.func  # a toolbox wraps what it registers
-        return self.evaluate([*individuals]) if function is self else [*map(function, individuals)]
+        if function is not self:
+            return [*map(function, individuals)]
+        individuals = list(individuals)
+        if self.charge:
+            self.charge(individuals)
+        return self.evaluate(individuals)
 
     def evaluate(
         self, individuals: Sequence[Individual], limit: float = np.inf
@@ -257,6 +269,8 @@ class Evaluator:
         If `rule` is given, it is used in place of each individual's own rule.
         """
         own = [*map(self.own, individuals)]
+        if self.charge:
+            self.charge(own)
         scores = [None if rule else self.kept.get(key_of(one, self.exact)) for one in own]
         if missing := [i for i, known in enumerate(scores) if known is None]:
             compute = partial(Scorer.held_out_scores, rule=rule and resolve("rules", rule))

@@ -26,7 +26,8 @@ def birth(one: Individual, generation: int) -> dict[str, Any]:
 
     "improved" says whether it beats all its parents, and is None if it has none.
     """
-    fitness, rivals = one.fitness.values[0], [parent.fitness.values[0] for parent in one.parents]
+    fitness = one.fitness.values[0]
+    rivals = [parent.fitness.values[0] for parent in one.parents if parent.fitness.valid]
     return {
         "key": one.key,
         "generation": generation,

@@ -270,6 +270,17 @@ class Individual(list[Gene]):
         super().__init__(genes)
         self.pool, self.traits, self.fitness, self.key = pool, dict(traits), Fitness(), ""
 
+    def __eq__(self, other: object) -> bool:
+        """Compare the traits and the feature map too, as DEAP takes equals for duplicates."""
+        if isinstance(other, Individual) and (
+            self.traits != other.traits or self.pool.features != other.pool.features
+        ):
+            return False
+        return super().__eq__(other)
+
+    def __ne__(self, other: object) -> bool:
+        return not self == other
+
     def __deepcopy__(self, memo: Any) -> "Individual":
         twin = self.with_genes(self)
         twin.fitness, twin.key = deepcopy(self.fitness), self.key

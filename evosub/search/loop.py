@@ -5,7 +5,7 @@ The strategy proposes candidates. `Search` has them scored, and keeps the budget
 
 import time
 from collections import defaultdict, deque
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from copy import deepcopy
 from dataclasses import dataclass, field, replace
 from functools import partial
@@ -21,6 +21,7 @@ from evosub.search.evaluator import Evaluator
 from evosub.search.history import birth, summary
 from evosub.search.individual import Individual
 from evosub.search.interfaces import Context, Strategy
+from evosub.search.outcome import Outcome
 from evosub.search.parts import name_of
 
 Callback = Callable[["Search"], Any]
@@ -32,6 +33,10 @@ N_RECENT = 400
 # This many of the first are kept too, for a cautious estimate of the accuracy. That is all of a
 # default population. Scoring a large one again would slow the fit.
 N_EARLIEST = 40
+
+
+class _OutOfBudget(BaseException):
+    """Ends a generation from inside an operator. It is no error, so no operator may catch it."""
 
 
 @dataclass(eq=False)
@@ -99,7 +104,7 @@ class Search:
     rng: Generator
     population: list[Individual] = field(default_factory=list)
     champions: dict[Any, tools.HallOfFame] = field(
-        default_factory=lambda: defaultdict(partial(tools.HallOfFame, 1))
+        default_factory=lambda: defaultdict(partial(tools.HallOfFame, 1, _same_fitness))
     )
     front: tools.ParetoFront = field(default_factory=lambda: tools.ParetoFront(_same_fitness))
     history: tools.Logbook = field(default_factory=tools.Logbook)
@@ -110,6 +115,7 @@ class Search:
     progress: float = 0.0
     complete: bool = True  # false if the budget ended the last generation early
     _born: set[str] = field(default_factory=set)
+    _tried: list[Individual] = field(default_factory=list)
     _idle: tuple[int, int] = (0, 0)
 
     def run(self, callbacks: Sequence[Callback] = (), after: Sequence[Callback] = ()) -> str:
@@ -134,7 +140,18 @@ class Search:
         toolbox.register("evaluate", self.evaluator)
         toolbox.register("map", lambda _, candidates: self.score(candidates))
         toolbox.register("update", self._update)
-        candidates, _ = algorithms.eaGenerateUpdate(toolbox, 1, verbose=False)
+        self.evaluator.charge, self._tried = self._charge, []
+        try:
+            candidates, _ = algorithms.eaGenerateUpdate(toolbox, 1, verbose=False)
+        except _OutOfBudget:
+            candidates, self.complete = [], False
+            size = len(self.population) or self.population_size
+            self.population = _fittest(self.population + self._tried, size)
+        finally:
+            self.evaluator.charge = None
+        # These are recorded last, so that one that became a child is recorded as that child.
+        for one in self._tried:
+            self.enter(one)
         n = len(self.evaluator.cache)
         # Count the generations, and their candidates, since the last new candidate was scored.
         self._idle = (0, 0) if n > known else (self._idle[0] + 1, self._idle[1] + len(candidates))
@@ -196,7 +213,33 @@ class Search:
 
     def context(self, *parents: Individual) -> Context:
         """Make the `Context` for an operator that works on a child of these parents."""
-        return Context(len(self.history), self.progress, parents, [], self.evaluator.outcomes)
+        context = Context(len(self.history), self.progress, parents, [])
+        context.outcomes = partial(self._outcomes, parents, context.operators)
+        return context
+
+    def _outcomes(
+        self, parents: tuple[Individual, ...], operators: list[str], asked: Iterable[Individual]
+    ) -> list[Outcome]:
+        individuals = list(asked)
+        if self.evaluator.charge:
+            self._charge(individuals, parents, tuple(operators))
+        return self.evaluator.outcomes(individuals)
+
+    def _charge(
+        self,
+        individuals: list[Individual],
+        parents: tuple[Individual, ...] = (),
+        operators: tuple[str, ...] = (),
+    ) -> None:
+        """Score the new ones among the individuals that an operator asks about, like any others."""
+        evaluator = self.evaluator
+        new = [deepcopy(evaluator.own(one)) for one in individuals if not evaluator.knows(one)]
+        found = evaluator.evaluate(new, self.max_evaluations or np.inf)
+        for one, values in zip(new, found):
+            one.fitness.values, one.parents, one.operators = values, parents, operators
+            self._tried.append(one)
+        if len(found) < len(new):
+            raise _OutOfBudget
 
     def founders(self, n: int) -> list[Individual]:
         """Make about n individuals with the initializer, shared out among the feature maps.

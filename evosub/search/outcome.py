@@ -120,9 +120,12 @@ class Outcome:
 
     @property
     def separation(self) -> float:
-        """How many standard deviations the mean margin lies above zero."""
-        return separation(self.margins)
+        """How many standard deviations the mean margin lies above zero, capped by the accuracy.
 
-
-def separation(margins: Array) -> float:
-    return float(margins.mean() / (margins.std() + 1e-6))
+        Where most margins are negative, scores that tie would otherwise beat useful ones. The cap
+        is the logarithm of the odds that a margin is positive.
+        """
+        margins = self.margins
+        right, wrong = np.count_nonzero(margins > 0), np.count_nonzero(margins <= 0)
+        cap = np.log((right or 0.5) / wrong) if wrong else np.inf
+        return float(min(margins.mean() / (margins.std() + 1e-6), cap))
