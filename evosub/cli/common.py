@@ -1,7 +1,6 @@
 """Options and steps that several commands share."""
 
 import argparse
-import os
 import sys
 from collections import Counter
 from collections.abc import Iterator
@@ -14,6 +13,7 @@ import evosub
 from evosub.cli import parts
 from evosub.files import options
 from evosub.files.output import printable
+from evosub.model.atomic import check_writable
 
 if TYPE_CHECKING:
     from evosub.files.data import SetData
@@ -334,10 +334,8 @@ def check_output(path: str | None, *inputs: str | None) -> None:
     """Refuse an output file that cannot be written or is also an input, before the work starts."""
     if path is None:
         return
-    target = Path(path).resolve()
-    if target.is_dir() or not os.access(target.parent, os.W_OK):
-        raise OSError(f"cannot write {path}: name a file in a writable folder")
-    if target in [Path(name).resolve() for name in inputs if name]:
+    check_writable(path)
+    if Path(path).resolve() in [Path(name).resolve() for name in inputs if name]:
         raise ValueError(f"{path} is also an input; choose another name")
 
 

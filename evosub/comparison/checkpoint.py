@@ -12,7 +12,7 @@ from evosub.comparison.result import Run
 from evosub.comparison.study import Job, Study, prepared
 from evosub.comparison.user_code import user_state
 from evosub.model.archive import read_archive, up_to_date, write_archive
-from evosub.model.atomic import PathLike
+from evosub.model.atomic import PathLike, check_writable
 from evosub.search.fingerprints import (
     check_same,
     describe,
@@ -83,6 +83,8 @@ def resume(
         complete = len(runs) == len(study.trials) and all(job[0] != name for job in incomplete)
         if complete and former is None:
             continue  # No new runs will be mixed with the stored ones, so nothing needs checking.
+        if not complete:
+            check_writable(path)
         # Repeating one run reveals most changes, including changes to evosub itself. If the user's
         # code or the values that it reads have changed, every run is repeated.
         changed = former not in (None, state)

@@ -15,7 +15,8 @@ from evosub.saving.format_1 import from_format_1
 def save_model(model: Any, path: PathLike, *, preprocessing: dict[str, Any] | None = None) -> None:
     """Write a fitted classifier to one file.
 
-    An existing file is replaced only once the new one is complete. Settings that are code, such as
+    An existing file is replaced only once the new one is complete. If ``evosub add`` or
+    ``evosub remove`` is changing it, this waits until that is done. Settings that are code, such as
     your own operators, are stored as their names, since prediction does not need them.
 
     Parameters
@@ -34,6 +35,8 @@ def save_model(model: Any, path: PathLike, *, preprocessing: dict[str, Any] | No
     ValueError
         If the model needs code to predict that a file cannot name, such as a pipeline step of your
         own.
+    OSError
+        If the file cannot be written, or is read-only.
 
     See Also
     --------
