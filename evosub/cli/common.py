@@ -55,7 +55,7 @@ SETTINGS = (
 
 def dimension(text: str) -> float:
     """Read a subspace's dimension: a count such as 5, or a share of the energy such as 0.95."""
-    return int(text) if text.isdigit() else float(text)
+    return int(text) if text.isdigit() else options.number(text)
 
 
 class _Listed(argparse.Action):

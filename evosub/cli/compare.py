@@ -94,7 +94,7 @@ def _add_study_arguments(group: argparse._ArgumentGroup) -> None:
     )
     add(
         "--margin",
-        type=float,
+        type=options.number,
         metavar="D",
         help="call two methods equivalent if their scores are shown to differ by at most D "
         "(default: 0.01)",

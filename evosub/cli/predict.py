@@ -35,7 +35,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("data", metavar="DATA", nargs="+", help="a file or folder with one set, or with many")
     add(
         "--threshold",
-        type=float,
+        type=options.number,
         metavar="T",
         help="reject sets whose best score is below T (default: the model's own setting)",
     )
@@ -72,7 +72,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     add(
         "--rate",
-        type=float,
+        type=options.number,
         metavar="HZ",
         help="frames or rows per second, for lengths and times in seconds (default: a video's own)",
     )

@@ -4,7 +4,7 @@ import time
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from functools import partial
-from numbers import Integral, Real
+from numbers import Integral
 from typing import Any
 
 from joblib import effective_n_jobs, parallel_config
@@ -20,7 +20,7 @@ from evosub.comparison.ranking import Ranking
 from evosub.comparison.result import Comparison, Run
 from evosub.comparison.searches import RANDOM, UNEVOLVED, controlled, controls_for, with_budget
 from evosub.comparison.splitting import plan
-from evosub.comparison.statistics import MARGIN
+from evosub.comparison.statistics import MARGIN, check_margin
 from evosub.comparison.study import Job, Study
 from evosub.estimators.evolved import generator
 from evosub.geometry.sets import SetError
@@ -129,7 +129,7 @@ def compare(
     ['lines', 'planes']
     """
     estimators = _methods(estimators, baseline, max_evaluations, controls)
-    check_scalar(margin, "margin", Real, min_val=0)
+    check_margin(margin)
     if n_repeats is not None:
         check_scalar(n_repeats, "n_repeats", Integral, min_val=1)
     entropy, scorer = int(generator(random_state).integers(2**31)), get_scorer(scoring)

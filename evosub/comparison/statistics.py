@@ -98,7 +98,7 @@ def differences(
     runs: pd.DataFrame, baseline: str | None, margin: float, evidence: Evidence | None
 ) -> pd.DataFrame:
     """Make the table of `paired_differences`. With `evidence`, the test suits the design."""
-    check_scalar(margin, "margin", Real, min_val=0)
+    check_margin(margin)
     if missing := [name for name in NEEDED if name not in runs]:
         raise ValueError(f"runs lacks the columns {', '.join(missing)}")
     scores = runs.pivot(index=["split", "random_state"], columns="method", values="score")
@@ -119,6 +119,13 @@ def differences(
     table.loc[tested, "p_holm"] = holm(table.loc[tested, "p"])
     table["verdict"] = verdicts(table, table["p_holm"], table["difference"], margin)
     return table
+
+
+def check_margin(margin: float) -> None:
+    """Refuse a margin with which no two methods, or any two, would be equivalent by definition."""
+    check_scalar(margin, "margin", Real, min_val=0)
+    if not np.isfinite(margin):
+        raise ValueError(f"margin must be a finite number, not {margin}")
 
 
 def pairs(methods: list[str], baseline: str | None) -> list[tuple[str, str]]:

@@ -26,9 +26,16 @@ def names(text: str) -> list[str]:
     return [name.strip() for name in text.split(",")]
 
 
+def number(text: str) -> float:
+    """Parse a finite number. ``float`` also takes nan and inf, which would switch a limit off."""
+    if not math.isfinite(value := float(text)):
+        raise argparse.ArgumentTypeError(f"give a finite number, not {text}")
+    return value
+
+
 def ratios(text: str) -> list[float] | None:
     """Parse ``1.5``, ``0.75,1.5`` or ``any``."""
-    return None if text == "any" else [float(ratio) for ratio in text.split(",")]
+    return None if text == "any" else [number(ratio) for ratio in text.split(",")]
 
 
 def composed(text: str) -> str:
@@ -188,7 +195,7 @@ class Options:
         "str", "encoding of a table, or of the names in a zip, that is not Unicode", metavar="NAME"
     )
     max_memory: float = _option(
-        "float", "refuse data that needs more gigabytes than this", "", 8, type=float, metavar="GB"
+        "float", "refuse data that needs more gigabytes than this", "", 8, type=number, metavar="GB"
     )
 
     def __post_init__(self) -> None:
@@ -211,9 +218,13 @@ class Options:
         self.ignore = [composed(name) for name in self.ignore]
         if self.aspect is not None:
             ends = self.aspect if isinstance(self.aspect, list | tuple) else [self.aspect]
-            if not ends or not all(isinstance(end, Real) and float(end) > 0 for end in ends):
+            if not ends or not all(_is_positive(end) and end < math.inf for end in ends):
                 raise ValueError(f"{flag('aspect')} must be positive numbers, not {self.aspect!r}")
             self.aspect = [float(min(ends)), float(max(ends))]
+        if not _is_positive(self.max_memory):
+            raise ValueError(
+                f"{flag('max_memory')} must be a positive number, not {self.max_memory!r}"
+            )
         if self.channels not in (None, *CHANNELS):
             raise ValueError(f"{flag('channels')} must be grey, rgb or auto, not {self.channels!r}")
         self.colour = self.colour and self.channels is None
@@ -254,6 +265,10 @@ class Options:
 
 def _is_count(value: Any) -> bool:
     return isinstance(value, Integral) and int(value) > 0
+
+
+def _is_positive(value: Any) -> bool:
+    return isinstance(value, Real) and float(value) > 0
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

@@ -3,6 +3,7 @@
 import math
 import os
 import re
+import sys
 from collections.abc import Iterable, Iterator
 from functools import partial
 from itertools import chain, groupby
@@ -135,7 +136,7 @@ def _count(name: str, length: Length, first: Frame, rate: float | None) -> int:
                 f"{flag(name)} is in seconds; give the frames a second, {flag('rate')}"
             )
         n_frames = float(str(length)[:-1]) * rate
-    if n_frames <= 0:
+    if not 0 < n_frames < sys.maxsize:
         raise ValueError(
             f"{flag(name)} must be a number of frames, or seconds as in 1.5s, not {length!r}"
         )
