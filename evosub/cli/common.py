@@ -2,7 +2,6 @@
 
 import argparse
 import sys
-from collections import Counter
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import replace
@@ -225,8 +224,8 @@ def load_labelled(path: str, arguments: argparse.Namespace, for_auto: bool) -> "
     if for_auto and "network" in arguments and data.sets[0].ndim == 2:
         hint = "if the vectors are flattened images, give --image-shape"
         print(f"--network is not used, as the data holds no images; {hint}", file=sys.stderr)
-    labels = labelled(path, data).labels
-    if labels is not None and len(classes := set(labels.tolist())) == 1:
+    data = labelled(path, data)
+    if data.labels is not None and len(classes := set(data.labels.tolist())) == 1:
         raise ValueError(
             f"{path} holds only one class, {classes.pop()!r}, and at least two are needed. If the "
             "classes are its subfolders, name it with --key. If they are in the files' names, give "
@@ -236,12 +235,16 @@ def load_labelled(path: str, arguments: argparse.Namespace, for_auto: bool) -> "
 
 
 def labelled(path: str, data: "SetData") -> "SetData":
-    """Return the data if it has labels, and otherwise say how to supply them."""
+    """Return the data if it has labels, and otherwise say how to supply them.
+
+    It keeps only the groups of --groups. The function `groups` forms those of --set-size later,
+    once the blank sets are left out and the number of folds is known.
+    """
     if data.labels is None:
         raise ValueError(
             f"{path} has no labels: use a folder per class, --pattern, --label-key or --label-file"
         )
-    return data
+    return replace(data, groups=None, groups_are_sources=False) if data.groups_are_sources else data
 
 
 def without_blanks(data: "SetData") -> "SetData":
@@ -270,42 +273,26 @@ def groups(data: "SetData", n_folds: int | None = None) -> Any:
     The groups are those of --groups. Without that option, the sets that --set-size cut from one
     source, such as one video, form a group, because they are too alike to test each other.
     """
-    if data.groups is not None:
-        return data.groups.tolist()
-    if "set_size" not in data.preprocessing or data.labels is None:
-        return None
-    return _sources(data.names, data.labels, max(5, n_folds or 0))
+    from evosub.files import pieces
+
+    if data.groups is None and "set_size" in data.preprocessing and data.labels is not None:
+        if divided := pieces.divided_classes(data):
+            text = "Classes with one source, tested on parts of it and not on a new recording"
+            note(text, divided)
+        data = pieces.grouped_by_source(data, max(pieces.N_PARTS, n_folds or 0))
+    return None if data.groups is None else data.groups.tolist()
 
 
 def lone_classes(labels: Any, groups: list[str]) -> list[Any]:
     """The classes whose sets all belong to one group."""
-    counts = Counter(label for label, _ in set(zip(labels, groups)))
-    return sorted(label for label, count in counts.items() if count == 1)
+    from evosub.files import pieces
+
+    return pieces.lone_classes(labels, groups)
 
 
 def note(text: str, classes: list[Any]) -> None:
     """Print a remark about some classes or sets, without stopping the command."""
     print(printable(f"{text}: {', '.join(map(str, classes))}"), file=sys.stderr)
-
-
-def _sources(names: list[str], labels: Any, n_parts: int) -> list[str]:
-    """Group the sets by the source that they were cut from. Their names are ``source#number``.
-
-    Whole sources can be held out only if at least two classes have several. Otherwise, a class's
-    only source is divided into `n_parts` contiguous groups.
-    """
-    sources = [name.rpartition("#")[0] for name in names]
-    lone = lone_classes(labels, sources)
-    if not lone or len(set(labels)) - len(lone) > 1:
-        return sources
-    note("Classes with one source, tested on parts of it and not on a new recording", lone)
-    totals, passed, cut = Counter(sources), Counter[str](), set(lone)
-    parts = []
-    for source, label in zip(sources, labels):
-        part = passed[source] * n_parts // totals[source] if label in cut else 0
-        parts.append(f"{source}#{part}")
-        passed[source] += 1
-    return parts
 
 
 def naming_sets(path: str, data: "SetData") -> AbstractContextManager[None]:

@@ -83,12 +83,17 @@ def _parts(data: Any) -> list[Labelled]:
         parts = [part for pair in data for part in pair]
     else:
         raise ValueError(f"a data set must be {FORMS}")
-    return [
-        Labelled(*part)
-        if isinstance(part, list | tuple)
-        else Labelled(part.sets, part.labels, getattr(part, "groups", None))
-        for part in parts
-    ]
+    return [_labelled(part, is_test=number % 2 == 1) for number, part in enumerate(parts)]
+
+
+def _labelled(part: Any, is_test: bool) -> Labelled:
+    if isinstance(part, list | tuple):
+        return Labelled(*part)
+    groups = getattr(part, "groups", None)
+    if is_test and groups is not None and getattr(part, "groups_are_sources", False):
+        # The training part may have a file of the same name, which is another recording.
+        groups = [f"{group} of the test part" for group in groups]
+    return Labelled(part.sets, part.labels, groups)
 
 
 def _is_part(data: Any) -> bool:

@@ -11,6 +11,7 @@ import numpy as np
 from evosub.files.data import SetData
 from evosub.files.errors import listing
 from evosub.files.options import Options, composed, flag
+from evosub.files.pieces import is_tail
 
 LABEL_NAMES = ("label", "labels", "class", "category", "target", "targets")
 ARRAY_LABEL_NAMES = (*LABEL_NAMES, "y", "gnd")
@@ -134,7 +135,8 @@ def _runs_in_file_order(labels: np.ndarray, name: str, set_size: int | None) -> 
     changes = np.flatnonzero(labels[1:] != labels[:-1]) + 1
     if not changes.size:
         return np.full(len(labels), name)
-    if not set_size or (changes % set_size).any():
+    # Without the labels, a short last run would join the piece before it.
+    if not set_size or (changes % set_size).any() or is_tail(len(labels) - changes[-1], set_size):
         raise ValueError(
             "names no set for each vector, and forming sets by their true labels would give the "
             f"answers away; name a set column or variable with {flag('set_key')}, give a "

@@ -23,6 +23,11 @@ class SetData:
         saved as JSON.
     groups : ndarray of shape (n_sets,), or None
         Each set's group, such as its subject, if ``load_sets`` was told where to find it.
+        Otherwise, the pieces that ``set_size`` cuts from one source, such as a recording, form a
+        group. Pass them to ``fit``, so that no set is tested on a model that has seen its group.
+    groups_are_sources : bool
+        True if the groups come from ``set_size`` alone. They then say nothing about other data:
+        a source of the same name in another folder is another recording.
 
     Examples
     --------
@@ -37,6 +42,7 @@ class SetData:
     names: list[str]
     preprocessing: dict[str, Any] = field(default_factory=dict)
     groups: np.ndarray | None = None
+    groups_are_sources: bool = False
 
     def __repr__(self) -> str:
         classes = "no labels" if self.labels is None else f"{len(set(self.labels))} classes"

@@ -13,6 +13,7 @@ from evosub.files.folders import read_folder
 from evosub.files.groups import with_groups_from_names
 from evosub.files.members import read_with_labels
 from evosub.files.options import Options, flag, options_as_numpydoc
+from evosub.files.pieces import cut, grouped_by_source
 from evosub.files.trees import ARCHIVES, lone_file
 
 
@@ -33,7 +34,8 @@ def load_sets(path: str | os.PathLike[str], *, key: str | None = None, **options
     Returns
     -------
     SetData
-        Pass its ``preprocessing`` as options to read other files in the same way.
+        Pass its ``preprocessing`` as options to read other files in the same way, and its
+        ``groups`` to ``fit``.
 
     Other Parameters
     ----------------
@@ -72,9 +74,10 @@ def load_sets(path: str | os.PathLike[str], *, key: str | None = None, **options
     if settings.unlabelled:
         data = replace(data, labels=None)
     if settings.set_size:
-        data = _cut(data, settings.set_size)
+        data = cut(data, settings.set_size)
     with reading(path):
-        return with_groups_from_names(data, settings)
+        data = with_groups_from_names(data, settings)
+    return grouped_by_source(data) if settings.set_size and data.groups is None else data
 
 
 if load_sets.__doc__:  # Python drops docstrings when it runs with -OO.
@@ -102,17 +105,3 @@ def _read(path: Path, options: Options) -> SetData:
             f"numbers in text, or a file that ends in {', '.join(endings)}"
         )
     return read_with_labels(file, [*map(lone_file, path.parent.iterdir())], path.parent, options)
-
-
-def _cut(data: SetData, size: int) -> SetData:
-    """Cut each set into runs of ``size`` vectors. The last run of a set may be shorter."""
-    runs = [(i, start) for i, one in enumerate(data.sets) for start in range(0, len(one), size)]
-    owners = [i for i, _ in runs]
-    return replace(
-        data,
-        sets=[data.sets[i][start : start + size] for i, start in runs],
-        labels=None if data.labels is None else data.labels[owners],
-        groups=None if data.groups is None else data.groups[owners],
-        names=[f"{data.names[i]}#{start // size + 1}" for i, start in runs],
-        preprocessing=data.preprocessing | {"set_size": int(size)},
-    )

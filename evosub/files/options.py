@@ -102,7 +102,8 @@ class Options:
     set_size: int | None = _option(
         "int",
         "cut every set into sets of this many vectors; 0 keeps them whole",
-        "The last piece of a set may be shorter.",
+        "A rest of less than half this size joins the piece before it. Without ``groups``, the "
+        "pieces of one set form a group.",
         type=int,
         metavar="N",
     )

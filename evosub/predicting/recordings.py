@@ -18,6 +18,7 @@ from evosub.files.errors import reading
 from evosub.files.folders import holds_pictures, open_groups
 from evosub.files.loading import is_tree, load_sets
 from evosub.files.options import Options
+from evosub.files.pieces import named_pieces
 from evosub.files.plain_tables import PlainTable, plain_table
 from evosub.files.proportions import checked_aspect
 from evosub.files.trees import Member
@@ -110,12 +111,17 @@ def _can_stream(path: Path, options: Options) -> bool:
 
 def _pieces(path: Path, options: Options) -> Iterator[tuple[str, Any, np.ndarray]]:
     """Yield the name, label and images of each set that ``set_size`` cuts from the pictures."""
+    assert options.set_size
     with open_groups(path, options) as groups:
         for (name, label), members in groups.items():
-            frames, count = _pictures(path, name, members, options), 0
-            while piece := [frame.values for frame in islice(frames, options.set_size)]:
-                count += 1
-                yield f"{name}#{count}", None if options.unlabelled else label, np.stack(piece)
+            runs = _runs(_pictures(path, name, members, options), options.set_size)
+            for own_name, piece in named_pieces(name, runs, options.set_size):
+                yield own_name, None if options.unlabelled else label, piece
+
+
+def _runs(frames: Iterator[Frame], size: int) -> Iterator[np.ndarray]:
+    while run := [frame.values for frame in islice(frames, size)]:
+        yield np.stack(run)
 
 
 def _pictures(path: Path, name: str, members: list[Member], options: Options) -> Iterator[Frame]:
