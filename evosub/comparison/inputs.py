@@ -1,12 +1,13 @@
 """The forms in which `compare` takes a data set."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from evosub.comparison.splitting import Material
+from evosub.geometry.bookkeeping import checked_for_fit
 from evosub.geometry.sets import Array, SetError, check_sets
 from evosub.search.copies import find_copies
 from evosub.search.labels import check_labels
@@ -42,7 +43,7 @@ class DataSet:
 
 def read(data: Any, views: Mapping[str, Any]) -> DataSet:
     """Check a data set in any of the `FORMS`, and the views of it."""
-    parts = [part._replace(sets=check_sets(part.sets, blank=True)) for part in _parts(data)]
+    parts = _checked(_parts(data))
     for part in parts:
         if part.y is None:
             raise ValueError("the sets have no labels")
@@ -55,6 +56,7 @@ def read(data: Any, views: Mapping[str, Any]) -> DataSet:
     sides = [range(start, end) for start, end in zip([0, *ends], ends)]
     fixed = list(zip(sides[::2], sides[1::2]))
     sets, y, groups = _joined(parts) if fixed else parts[0]
+    sets = check_sets(sets, blank=True)
     groups = None if groups is None else np.asarray(groups)
     classes, labels = check_labels(y, len(sets))
     blank = np.array([not values.any() for values in sets])
@@ -67,7 +69,7 @@ def read(data: Any, views: Mapping[str, Any]) -> DataSet:
     return DataSet(
         Material(sets, labels, groups, copies, blank),
         classes,
-        {name: _view(name, view, sets) for name, view in views.items()},
+        {name: _view(name, view, sets, labels) for name, view in views.items()},
         fixed,
         groups if trains_in_groups else None,
     )
@@ -96,6 +98,23 @@ def _labelled(part: Any, is_test: bool) -> Labelled:
     return Labelled(part.sets, part.labels, groups)
 
 
+def _checked(parts: list[Labelled]) -> list[Labelled]:
+    """Check each part's sets, and list them as they were given.
+
+    The estimators get arrays, so the columns of DataFrames must be checked here. They keep their
+    names until the parts are joined, which puts them in one order.
+    """
+    checked = []
+    for number, part in enumerate(parts):
+        sets = list(part.sets) if isinstance(part.sets, Iterator) else part.sets
+        if number % 2 == 0:
+            checked_for_fit(sets, part.y, blank=True)
+        else:
+            check_sets(sets, blank=True)
+        checked.append(part._replace(sets=list(sets)))
+    return checked
+
+
 def _is_part(data: Any) -> bool:
     """Tell whether this is a SetData, (X, y) or (X, y, groups), and not a pair of those."""
     if isinstance(data, Labelled) or hasattr(data, "sets"):
@@ -117,7 +136,7 @@ def _check_length(part: Labelled, field: str) -> None:
 
 def _joined(parts: list[Labelled]) -> Labelled:
     """Concatenate the parts. If only some have groups, each set of the others is its own group."""
-    sets = check_sets([values for part in parts for values in part.sets], blank=True)
+    sets = [values for part in parts for values in part.sets]
     y = np.concatenate([np.asarray(part.y) for part in parts])
     if all(part.groups is None for part in parts):
         return Labelled(sets, y)
@@ -130,11 +149,11 @@ def _joined(parts: list[Labelled]) -> Labelled:
     return Labelled(sets, y, np.concatenate(groups))
 
 
-def _view(name: str, view: Any, sets: list[Array]) -> list[Array]:
+def _view(name: str, view: Any, sets: list[Array], labels: Array) -> list[Array]:
     """Check a view, which is a list of sets or has its data set's form, and return its sets."""
     if hasattr(view, "sets") or (isinstance(view, list | tuple) and _holds_parts(view)):
         view = [values for part in _parts(view) for values in part.sets]
-    view = check_sets(view, blank=True)
+    view, _ = checked_for_fit(view, labels, blank=True)
     if [*map(len, view)] != [*map(len, sets)]:
         raise ValueError(f"the view {name!r} must have as many sets and vectors as X has")
     return view

@@ -9,9 +9,10 @@ from sklearn.kernel_approximation import Nystroem
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
+from evosub.geometry.bookkeeping import checked_for_fit
 from evosub.geometry.images import as_planes, gradient_histograms
 from evosub.geometry.sampling import without_glitches
-from evosub.geometry.sets import Array, check_sets, checked_with_layout, flatten
+from evosub.geometry.sets import Array, check_sets, flatten
 
 BLOCK = 2**18  # numbers transformed at once
 FLOOR = 1e-9  # keeps a blank image or a far outlier from becoming the zero vector
@@ -68,7 +69,7 @@ class EachVector(TransformerMixin, BaseEstimator):
         self
             The fitted estimator.
         """
-        sets, self.layout_ = checked_with_layout(X)
+        sets, self.layout_ = checked_for_fit(X, y)
         labels = None if y is None else np.repeat(y, [*map(len, sets)], axis=0)
         self.transformer_ = clone(self.transformer).fit(self._stack(sets), labels)
         return self

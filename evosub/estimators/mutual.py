@@ -5,7 +5,8 @@ from functools import partial
 from typing import Any, Self
 
 from evosub.estimators.base import SetClassifier
-from evosub.geometry.sets import Array, checked_with_layout, flatten
+from evosub.geometry.bookkeeping import checked_for_fit
+from evosub.geometry.sets import Array, flatten
 from evosub.geometry.similarity import Similarity, check_measure
 from evosub.geometry.spaces import Space
 from evosub.geometry.subspaces import check_dimensions, decompose
@@ -107,7 +108,7 @@ class MutualSubspaceClassifier(SetClassifier):
         self
             The fitted estimator.
         """
-        sets, layout = checked_with_layout(X)
+        sets, layout = checked_for_fit(X, y)
         names, pictures, sets = check_names(names, len(sets)), pictures_of(sets), flatten(sets)
         classes, labels = check_labels(y, len(sets))
         n_features = sets[0].shape[1]

@@ -9,7 +9,6 @@ from pathlib import Path
 import numpy as np
 
 from evosub.files.cells import header_of
-from evosub.files.columns import words
 from evosub.files.contents import TABLES
 from evosub.files.data import SetData
 from evosub.files.errors import listing, reading
@@ -18,6 +17,7 @@ from evosub.files.label_lists import find_label_list
 from evosub.files.numeric import read_numbers
 from evosub.files.options import Options, flag
 from evosub.files.trees import Member
+from evosub.geometry.names import words
 
 _AXES = "fsv"  # The files are the features, the rows are the sets, and the columns the vectors.
 _CHANNEL = re.compile(r"(?<![a-z])([xyz]|(dimension|dim|channel|axis)_\d+)(?![a-z])")

@@ -61,11 +61,6 @@ def fold(name: str) -> str:
     return re.sub(r"[\s_]", "", composed(name)).casefold()
 
 
-def words(name: str) -> str:
-    """Spell a name as its words and numbers, so that ``frameNo 2`` is ``frame_no_2``."""
-    return "_".join(re.findall(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])|\d+|[^\W_]", name)).lower()
-
-
 def find(
     present: Iterable[str], given: str | Sequence[str], usual: Iterable[str], option: str
 ) -> list[str]:

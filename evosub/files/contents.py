@@ -9,12 +9,12 @@ from typing import IO, Any
 from PIL import Image
 
 from evosub.files import images
-from evosub.files.columns import words
 from evosub.files.delimited import NUMBER
 from evosub.files.errors import listing, reading
 from evosub.files.options import flag
 from evosub.files.trees import ARCHIVES, Member, as_stored
 from evosub.files.videos import VIDEOS, open_video
+from evosub.geometry.names import words
 
 VIEWS = images.IMAGES | VIDEOS  # These files hold pictures.
 ARRAYS = {".mat", ".npz", ".npy"}

@@ -18,7 +18,6 @@ from evosub.files.columns import (
     find,
     fold,
     partner_names,
-    words,
 )
 from evosub.files.contents import ARRAYS, NUMBERS, TABLES
 from evosub.files.delimited import NUMBER
@@ -26,6 +25,7 @@ from evosub.files.errors import listing, reading
 from evosub.files.options import Options, composed, flag
 from evosub.files.trees import Member, lone_file
 from evosub.files.variables import matlab_variables, numpy_variables, with_class_numbers
+from evosub.geometry.names import words
 
 
 def named_label_file(members: Iterable[Member], root: Path, options: Options) -> Member:

@@ -3,10 +3,10 @@
 import re
 from collections.abc import Iterable
 
-from evosub.files.columns import words
 from evosub.files.errors import listing
 from evosub.files.options import flag
 from evosub.files.trees import Member
+from evosub.geometry.names import words
 
 _PART = (
     r"train(ing)?|test(ing)?|val(id(ation|ate)?)?|dev(el(opment)?)?|eval(uation)?|hold_?out|"
