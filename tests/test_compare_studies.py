@@ -6,7 +6,7 @@ from matplotlib.figure import Figure
 from scipy import stats
 from sklearn.base import BaseEstimator, ClassifierMixin, clone
 from sklearn.frozen import FrozenEstimator
-from sklearn.model_selection import GridSearchCV, StratifiedKFold
+from sklearn.model_selection import GridSearchCV, KFold, StratifiedKFold
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer
 
@@ -88,6 +88,18 @@ def test_equivalence_needs_enough_sets():
 
     assert [verdict(20), verdict(400)] == ["inconclusive", "equivalent"]
     assert verdict(20, margin=0.2) == "equivalent"
+
+
+@pytest.mark.parametrize("n_repeats", [1, 2])
+def test_folds_get_the_corrected_resampled_t_test(n_repeats):
+    # The folds test on 20 sets each, of which the first reader gets 12, 6, 2, 0 and 0 wrong.
+    parts = [part(20, wrong, 0, seed=i) for i, wrong in enumerate([12, 6, 2, 0, 0])]
+    sets, y = [one for own, _ in parts for one in own], np.tile(parts[0][1], 5)
+    result = compare(readers(), sets, y, cv=KFold(5), n_repeats=n_repeats)
+    error = np.sqrt((1 / 5 + 20 / 80) * np.var([0.6, 0.3, 0.1, 0, 0], ddof=1))
+    row = result.differences.iloc[0]
+    assert row.high == pytest.approx(0.2 + stats.t.ppf(0.975, 4) * error)
+    assert row.p == pytest.approx(2 * stats.t.sf(0.2 / error, 4))
 
 
 def test_the_correction_follows_what_the_training_parts_share():
@@ -175,6 +187,26 @@ def test_no_pair_differs_unless_friedmans_test_finds_a_difference():
     assert result.differences.loc[0, ["p", "verdict"]].tolist() == [1 / 16, "inconclusive"]
 
 
+@pytest.mark.parametrize(
+    ("wins", "ties", "losses", "counted"),
+    [(7, 10, 0, (12, 17)), (7, 11, 0, (12, 17)), (1, 4, 9, (11, 14)), (6, 1, 0, (6, 6))],
+)
+def test_the_sign_test_splits_ties_evenly(wins, ties, losses, counted):
+    result = ranking_of([[0.5, 0.6]] * wins + [[0.5, 0.5]] * ties + [[0.6, 0.5]] * losses)
+    most, n = counted
+    assert result.friedman.p == pytest.approx(2 * stats.binom.sf(most - 1, n, 0.5))
+
+
+def test_friedmans_test_counts_the_data_sets_on_which_all_methods_tie():
+    ordered = [[0.5, 0.6, 0.7]] * 5
+    assert ranking_of(ordered).friedman == pytest.approx(
+        tuple(stats.friedmanchisquare(*np.transpose(ordered)))
+    )
+    # With 15 ties, the mean ranks are 2.25, 2 and 1.75, and the statistic is 20 * 2 * 0.25 ** 2.
+    tied = ranking_of(ordered + [[0.5] * 3] * 15)
+    assert tied.friedman == pytest.approx((2.5, np.exp(-2.5 / 2)))
+
+
 def test_a_rounding_error_does_not_break_a_tie():
     assert ranking_of([[0.3, 0.1 + 0.2]] * 6).ranks.ties.tolist() == [6, 6]
 
@@ -193,7 +225,7 @@ def ranking():
 def test_ranks_and_their_tests(ranking):
     assert ranking.ranks["rank"].to_dict() == {"c": 1.125, "[b|<i>": 1.875, "a_&%": 3}
     assert ranking.ranks.loc["c", ["wins", "ties", "losses"]].tolist() == [14, 2, 0]
-    assert ranking.friedman.statistic == pytest.approx(14.25 / (1 - 12 / 192))
+    assert ranking.friedman.statistic == pytest.approx(14.25)
     assert ranking.critical_difference == pytest.approx(2.343 * np.sqrt(12 / 48), abs=1e-3)
     assert ranking.differences.verdict.tolist() == ["inconclusive", "better", "inconclusive"]
     assert ranking.differences.loc[2, ["wins", "ties", "losses"]].tolist() == [6, 2, 0]

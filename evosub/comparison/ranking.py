@@ -106,16 +106,22 @@ class Ranking(Tables):
     def friedman(self) -> Friedman:
         """Friedman's test of whether any ranks differ, as a named tuple of ``statistic`` and ``p``.
 
-        For two methods, ``p`` is that of the sign test.
+        For two methods, ``p`` is that of the sign test. In both tests, a tie is evidence that the
+        methods do not differ.
         """
         scores = self._rounded_scores.to_numpy()
         if not np.ptp(scores, axis=1).any():
             return Friedman(0.0, 1.0)
-        if scores.shape[1] > 2:
-            return Friedman(*map(float, stats.friedmanchisquare(*scores.T)))
+        if (k := scores.shape[1]) > 2:
+            # This is Demšar's formula. SciPy corrects it for ties, which amounts to dropping the
+            # data sets on which all methods tie.
+            statistic = (((self.ranks["rank"] - (k + 1) / 2) / self._rank_error) ** 2).sum()
+            return Friedman(float(statistic), float(stats.chi2.sf(statistic, k - 1)))
         wins, losses = (int((a > b).sum()) for a, b in (scores.T, scores.T[::-1]))
-        p = stats.binomtest(wins, wins + losses).pvalue
-        return Friedman((wins - losses) ** 2 / (wins + losses), float(p))
+        # The ties are split evenly between the two methods. If their number is odd, one is ignored.
+        half = (len(scores) - wins - losses) // 2
+        n = wins + losses + 2 * half
+        return Friedman((wins - losses) ** 2 / n, float(stats.binomtest(wins + half, n).pvalue))
 
     @cached_property
     def critical_difference(self) -> float:
