@@ -2,11 +2,13 @@
 
 import random
 from dataclasses import dataclass
+from types import SimpleNamespace
 from typing import ClassVar
 
 import joblib
 import numpy as np
 import pytest
+from deap import base
 from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
@@ -236,3 +238,33 @@ def test_a_strategy_that_restarts_gets_new_founders_after_a_warm_start(data, sma
         callbacks=lambda search: restarted.append(len(search.founders(2))),
     ).fit(data.X, data.y)
     assert restarted == [2, 2]
+
+
+class TwoObjectives(base.Fitness):
+    weights = (1.0, 1.0)
+
+
+def nsga2_parents(values):
+    """How often NSGA-II breeds from each of some individuals with these fitness values."""
+    population = [SimpleNamespace(key=i, fitness=TwoObjectives(v)) for i, v in enumerate(values)]
+    search = SimpleNamespace(
+        population=population,
+        population_size=len(population),
+        rng=np.random.default_rng(0),
+        crossover_rate=1.0,
+        breed=lambda a, b, crossed: [a, b],
+    )
+    parents = [one.key for _ in range(50) for one in plugins.NSGA2().generate(search)]
+    return np.bincount(parents, minlength=len(population))
+
+
+def test_nsga2_breeds_from_the_individuals_that_dominate():
+    # Each enters two tournaments in a generation. The best wins both, and the worst none.
+    counts = nsga2_parents([(i, i) for i in range(8)])
+    assert (counts[0], counts[-1]) == (0, 100)
+    assert counts[4:].sum() > 2 * counts[:4].sum()
+
+
+def test_within_a_front_nsga2_breeds_from_the_least_crowded():
+    counts = nsga2_parents([(x, -x) for x in (0, 20, 40, 41, 42, 60, 80, 100)])
+    assert counts[3] == 0 and min(counts[0], counts[-1]) > 75
