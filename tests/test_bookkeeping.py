@@ -29,6 +29,9 @@ BOOKKEEPING = {
     "irregular": lambda row, owner, place, rng: rng.exponential(size=len(row)).cumsum(),
     "shuffled": lambda row, owner, place, rng: rng.permutation(row),
     "shuffled seconds": lambda row, owner, place, rng: rng.permutation(row) / 30,
+    "shuffled frames": lambda row, owner, place, rng: place[
+        np.lexsort((rng.random(len(row)), owner))
+    ],
     "label": lambda row, owner, place, rng: Y[owner] == 1,
     "set": lambda row, owner, place, rng: owner,
 }
@@ -64,6 +67,14 @@ def test_a_clock_is_refused_unless_it_comes_in_arrays(call):
 def test_bookkeeping_is_found_by_its_values(make, length):
     with pytest.raises(ValueError, match="column n may not be a feature"):
         bookkeeping.checked_for_fit(frames(length, n=make), Y)
+
+
+def test_a_shuffled_clock_is_found_in_sets_that_are_too_short_to_show_it():
+    rng = np.random.default_rng(0)
+    table = pd.DataFrame({"x": rng.normal(size=8000), "n": rng.permutation(8000) / 30})
+    X = [table.iloc[start : start + 8] for start in range(0, 8000, 8)]
+    with pytest.raises(ValueError, match="column n may not be a feature"):
+        bookkeeping.checked_for_fit(X, None)
 
 
 @small_and_large
