@@ -203,6 +203,7 @@ def test_the_processors_settings_are_obeyed(make, settings):
 @pytest.mark.parametrize("resample", range(4))
 def test_images_are_stretched_with_the_processors_filter(make, resample):
     net, pictures = make("vit"), photos(20, 24)
+    pictures[:, :, ::3], pictures[:, :, 1::3] = 255, 0  # Some filters overshoot at such edges.
     configure(net, PLAIN, size={"height": 32, "width": 32}, resample=resample)
     # The library rounds the stretched image to whole numbers.
     assert_same(embedded(net, pictures), by_the_library(net, pictures), 0.01)
