@@ -63,6 +63,7 @@ def nets(tmp_path_factory):
         "resnet": library.ResNetModel(resnet),
     }.items():
         model.save_pretrained(root / name)
+        library.BitImageProcessorPil().save_pretrained(root / name)
     return root
 
 

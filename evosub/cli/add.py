@@ -1,6 +1,6 @@
 """Teach a saved model new classes, or more sets of known ones, without the old data.
 
-No new search is run. The options for reading data default to those that the
+No new search is run, but the accuracy is measured anew. The options for reading data default to those that the
 model was fitted with.
 
 Examples:
@@ -25,6 +25,8 @@ if TYPE_CHECKING:
     from evosub.files.data import SetData
     from evosub.model.model import Model
 
+NOTABLE = 0.01  # A smaller fall in accuracy is not worth a remark.
+
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.usage = "%(prog)s MODEL DATA [options]"
@@ -40,7 +42,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(arguments: argparse.Namespace) -> None:
     with updating(arguments.model) as (steps, classifier, preprocessing):
-        known = classifier.classes_.tolist()
+        known, before = classifier.classes_.tolist(), classifier.validation_
         data = _read(arguments, preprocessing, classifier.model_)
         assert data.labels is not None
         labels = [as_class(str(label), known) for label in data.labels]
@@ -51,12 +53,18 @@ def run(arguments: argparse.Namespace) -> None:
             )
         with common.naming_sets(arguments.data, data):
             sets = data.sets if steps is None else steps.transform(data.sets)
-            classifier.add(sets, labels, data.names)
+            classifier.add(sets, labels, data.names, groups=common.groups(data))
     new = sorted(set(labels) - set(known))
     added = f"Added {summaries.counted(len(labels), 'set')}"
     kinds = f"new classes: {listing(new, summaries.MOST_LISTED)}" if new else "no new class"
     now = f"{arguments.model} now has {len(classifier.classes_)} classes"
     summaries.say([f"{added}; {kinds}", now])
+    summaries.say(summaries.validation(found := classifier.validation_))
+    if before and found and found["accuracy"] < before["accuracy"] - NOTABLE:
+        print(
+            f"It was {before['accuracy']:.1%} before. The model's features were chosen without the "
+            "added sets, so a new fit on all the data may do better"
+        )
 
 
 def _read(arguments: argparse.Namespace, saved: dict[str, Any], model: "Model") -> "SetData":
@@ -81,7 +89,7 @@ def _read(arguments: argparse.Namespace, saved: dict[str, Any], model: "Model") 
         raise ValueError(f"{arguments.data} has no labels; name its class with --label")
     elif is_tree(path) and not isinstance(how.get("pattern"), str):
         _check_classes(data, arguments.data, how.get("pattern", ()), model)
-    return common.without_blanks(replace(data, names=names))
+    return common.without_blanks(common.labelled(arguments.data, replace(data, names=names)))
 
 
 def _check_classes(data: "SetData", path: str, patterns: Sequence[str], model: "Model") -> None:

@@ -58,6 +58,7 @@ def run(arguments: argparse.Namespace) -> None:
             raise ValueError(f"fit takes one --{name}; `evosub compare` sweeps a list")
         (settings[name],) = listed.values()
     common.check_output(arguments.model, arguments.data, settings.get("checkpoint"))
+    common.check_output(settings.get("checkpoint"), arguments.data)
     model = common.build(arguments.method, settings)
     if arguments.false_rejection is not None:
         if "false_rejection" not in model.get_params():
@@ -89,7 +90,7 @@ def run(arguments: argparse.Namespace) -> None:
         _validate(model, data)
     evosub.save_model(model, arguments.model, preprocessing=data.preprocessing)
     summaries.say(summaries.choices(model))
-    summaries.say(summaries.validation(model.validation_, len(model.classes_)))
+    summaries.say(summaries.validation(model.validation_))
     summaries.say(summaries.rejection(model))
     if getattr(model, "stop_reason_", None) == "ran out of new candidates":
         print(
@@ -128,5 +129,4 @@ def _validate(model: Any, data: "SetData") -> None:
 
     # A fold may leave the method too few sets to fit. The accuracy then stays unmeasured.
     with suppress(ValueError):
-        groups = common.groups(data)
-        model.model_.validation = cross_validated(model, data.sets, data.labels, groups)
+        model.model_.validation = cross_validated(model, data.sets, common.groups(data))

@@ -24,3 +24,4 @@ def run(arguments: argparse.Namespace) -> None:
         classifier.remove([as_class(text, known) for text in arguments.labels])
     now = f"{arguments.model} now has {len(classifier.classes_)} classes"
     summaries.say([f"Removed {listing(arguments.labels, summaries.MOST_LISTED)}", now])
+    summaries.say(summaries.validation(classifier.validation_))

@@ -54,22 +54,33 @@ def choices(model: Any) -> Iterator[str]:
             )
 
 
-def validation(found: dict[str, Any] | None, n_classes: int) -> Iterator[str]:
-    """Describe a model's `validation_`. Classes may have been added or removed since then."""
+def validation(found: dict[str, Any] | None) -> Iterator[str]:
+    """Describe a model's `validation_`."""
     if found is None:
         yield "Held-out accuracy: not measured; `evosub predict` reports it for labelled new sets"
         return
-    then = "" if found["n_classes"] == n_classes else f", when it had {found['n_classes']} classes"
-    yield (
-        f"Held-out accuracy: {found['accuracy']:.1%} (95% interval {found['low']:.1%} to "
-        f"{found['high']:.1%}, on {counted(found['n_sets'], 'set')}{then})"
-    )
+    interval = f"95% interval {found['low']:.1%} to {found['high']:.1%}"
+    if "measured" not in found:
+        yield (
+            f"Held-out accuracy: not known. At the fit, with {found['n_classes']} classes, an older "
+            f"evosub gave {found['accuracy']:.1%}, which may be too high; fit anew to measure it"
+        )
+        return
+    n_sets, n_groups, n = found["n_sets"], found["n_groups"], found["n_predictions"]
+    on = f"{'parts of ' * (n > n_sets)}{counted(n_sets, 'set')}"
+    on += f" in {counted(n_groups, 'group')}" * (n_groups < n_sets)
+    yield f"Held-out accuracy: {found['accuracy']:.1%} ({interval}, on {on})"
+    if f"{found['measured']:.1%}" != f"{found['accuracy']:.1%}":
+        yield f"  {found['measured']:.1%} were right; the model is trained on them too, so it gains"
+    recalls = sorted(found["recall"].items(), key=lambda item: item[1])
+    yield "Recall, lowest first: " + listing((f"{k} {v:.0%}" for k, v in recalls), MOST_LISTED)
+    if untested := found["n_classes"] - len(recalls):
+        yield f"Not tested, for lack of a second set or group: {counted(untested, 'class')}"
     if found["confused"]:
         pairs = (f"{true} taken for {given} ({n})" for true, given, n in found["confused"])
-        # Held-out sets of images are classified in halves. Older files do not say how many.
-        n = found.get("n_predictions", found["n_sets"])
-        among = "" if n == found["n_sets"] else f", among {n} halves of those sets"
-        yield f"Most often confused{among}: {listing(pairs)}"
+        yield f"Most often confused: {listing(pairs)}"
+        sets = (f"{name} ({true} taken for {given})" for name, true, given in found["wrong"])
+        yield f"Wrong when held out, so check their labels: {listing(sets, MOST_LISTED)}"
 
 
 def rejection(classifier: Any) -> Iterator[str]:

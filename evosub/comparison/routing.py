@@ -14,8 +14,8 @@ from sklearn.preprocessing import FunctionTransformer
 from sklearn.utils.metadata_routing import MetadataRouter, get_routing_for_object
 from sklearn.utils.validation import has_fit_parameter
 
+from evosub.geometry.dealing import count_groups
 from evosub.geometry.sets import Array
-from evosub.search.folds import count_groups
 
 
 def fit_with_groups(model: Any, X: list[Array], y: Array, groups: Array, **params: Any) -> Any:

@@ -157,7 +157,7 @@ def held_out_curve(fitted: Any, log: Log, test: list[Array], y: Array) -> list[l
     for i in np.unique(np.linspace(0, len(states) - 1, N_POINTS).round()).astype(int):
         (spent, candidates, election), model = states[i], copy(fitted)
         if i < len(states) - 1:
-            model.model_ = election.hold(candidates).model
+            model.model_ = election.seat(*election.choose(candidates)).model
         right = model.predict(test).astype(object) == y.astype(object)
         points.append([spent, candidates.champions[0].fitness.values[0], right.mean()])
     return points

@@ -9,8 +9,9 @@ from evosub.estimators.base import SetClassifier
 from evosub.estimators.choices import choices
 from evosub.estimators.evolved import EvolvedSubspaceClassifier
 from evosub.estimators.features import EachVector
-from evosub.geometry.images import image_shape
-from evosub.geometry.sets import Array, checked_with_layout
+from evosub.geometry.bookkeeping import checked_for_fit
+from evosub.geometry.kinds import MAX_CHANNELS, are_images
+from evosub.geometry.sets import Array
 from evosub.model.atomic import PathLike
 from evosub.search.arguments import named
 from evosub.search.fingerprints import describe
@@ -23,9 +24,6 @@ PRESET: dict[str, Any] = {
     "n_components": 12,
     "seeds": ("ridge-within", "ridge-vectors"),
 }
-# Vectors with more features than this are probably descriptors, such as embeddings, and not the
-# readings of sensors. No windows of successive vectors are tried for them.
-MAX_CHANNELS = 256
 RULES = ("nearest", "discriminant")
 
 
@@ -45,8 +43,8 @@ class AutoSubspaceClassifier(SetClassifier):
         The feature maps to choose from, by name. Each value is a registered name, a feature map, an
         `EachVector`, a scikit-learn transformer, or None for the features as given. By default
         images get maps of edges, textures, pixels and colours, and other data gets maps of short
-        windows of the sequence and of its single vectors. Flat vectors whose length is a square
-        number may be images, so they get both kinds.
+        windows of the sequence and of its single vectors. Flat vectors whose values look like
+        those of square images get both kinds.
     network : str or path-like, default=None
         Also use the embeddings of this pretrained network: a name on the Hugging Face hub, or a
         folder. It needs the ``network`` extra. It is unused unless the sets are images with a
@@ -166,10 +164,8 @@ class AutoSubspaceClassifier(SetClassifier):
             The fitted estimator.
         """
         X = list(X) if isinstance(X, Iterator) else X
-        shape = checked_with_layout(X)[1].shape
-        search = EvolvedSubspaceClassifier(**self._settings(shape)).fit(
-            X, y, groups=groups, names=names
-        )
+        settings = self._settings(checked_for_fit(X, y)[0])
+        search = EvolvedSubspaceClassifier(**settings).fit(X, y, groups=groups, names=names)
         self.model_ = search.model_
         self.choices_ = choices(search, list(named("rules", search.rules)))
         self.history_, self.n_evaluations_ = search.history_, search.n_evaluations_
@@ -191,14 +187,14 @@ class AutoSubspaceClassifier(SetClassifier):
         """
         return self.class_scores(X)
 
-    def _settings(self, shape: tuple[int, ...]) -> dict[str, Any]:
+    def _settings(self, sets: list[Array]) -> dict[str, Any]:
         """The preset, overridden by what `search` changes and then by this estimator's settings."""
         own = _changed(self)
         shared = own.keys() & EvolvedSubspaceClassifier().get_params().keys() - {
             "threshold",
             "reject_label",
         }
-        settings = PRESET | {"rules": RULES, "features": _default_features(shape)}
+        settings = PRESET | {"rules": RULES, "features": _default_features(sets)}
         settings |= {} if self.search is None else _changed(self.search)
         settings |= {name: own[name] for name in shared}
         # The "committee" selection goes by margins, so it suits only the default fitness.
@@ -206,7 +202,7 @@ class AutoSubspaceClassifier(SetClassifier):
             settings.setdefault("selection", "committee")
         if isinstance(settings["features"], Mapping):
             settings["features"] = {k: _as_map(part) for k, part in settings["features"].items()}
-            if self.network is not None and len(shape) > 1 and image_shape(shape):
+            if self.network is not None and sets[0].ndim > 2 and are_images(sets):
                 network = _plugin("network", name=str(self.network), _verbose=self.verbose)
                 settings["features"] = {"network": network, **settings["features"]}
         return settings
@@ -227,10 +223,11 @@ def _as_map(part: Any) -> Any:
     return EachVector(part) if wrap else part
 
 
-def _default_features(shape: tuple[int, ...]) -> dict[str, Any]:
-    """The feature maps that suit vectors of this shape. Flat ones may be square images."""
+def _default_features(sets: list[Array]) -> dict[str, Any]:
+    """The feature maps that suit these sets. Flattened images get those for vectors too."""
     features: dict[str, Any] = {}
-    if len(shape) == 1 or not image_shape(shape):
+    shape, images = sets[0].shape[1:], are_images(sets)
+    if len(shape) == 1 or not images:
         if math.prod(shape) <= MAX_CHANNELS:
             features["timed windows"] = _plugin("windows")
             features["windows"] = _plugin("windows", order="local")
@@ -238,7 +235,7 @@ def _default_features(shape: tuple[int, ...]) -> dict[str, Any]:
             features[AS_GIVEN] = None
         features["single vectors"] = _plugin("windows", order="none")
         features["centred"] = _plugin("centred")
-    if image_shape(shape):
+    if images:
         features |= {
             "textures": _plugin("textures"),
             "edges": _plugin("edges"),
@@ -252,7 +249,7 @@ def _default_features(shape: tuple[int, ...]) -> dict[str, Any]:
             "loose textures": _plugin("textures", size=4, n_patterns=128, cells=1, side=48),
             "pixels": _plugin("pixels"),
         }
-    if image_shape(shape) and len(shape) == 3 and shape[2] > 1:
+    if images and len(shape) == 3 and shape[2] > 1:
         features["colours"] = _plugin("colours")
     return features
 

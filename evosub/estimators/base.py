@@ -1,12 +1,14 @@
 """What the classifiers share: from class scores to labels, with rejection."""
 
+import math
 from collections.abc import Iterable, Sequence
 from numbers import Integral, Real
 from typing import Any, Self
 
 import numpy as np
 from sklearn.base import BaseEstimator, ClassifierMixin
-from sklearn.utils import Tags, check_scalar
+from sklearn.metrics import accuracy_score
+from sklearn.utils import Tags, check_consistent_length, check_scalar
 from sklearn.utils.validation import check_is_fitted
 
 from evosub.geometry.sets import Array
@@ -62,14 +64,9 @@ class ScoringClassifier(ClassifierMixin, BaseEstimator):
         ndarray of shape (n_samples,)
             The labels. A sample that is rejected gets `reject_label`.
         """
-        scores, unfamiliar = self._judged(X)
-        labels = self.classes_[scores.argmax(1)]
-        if self.threshold is None and unfamiliar is None:
+        labels, rejects = self._decided(X)
+        if rejects is None:
             return labels
-        rejects = np.zeros(len(scores), bool) if unfamiliar is None else unfamiliar
-        if self.threshold is not None:
-            check_scalar(self.threshold, "threshold", Real, min_val=0)
-            rejects = rejects | (scores.max(1) < self.threshold)
         textual = self.classes_.dtype.kind in "OUS"
         rejected = (
             ("rejected" if textual else -1) if self.reject_label is None else self.reject_label
@@ -96,7 +93,25 @@ class ScoringClassifier(ClassifierMixin, BaseEstimator):
         float
             The share of the samples that get their true label.
         """
-        return super().score(X, y, sample_weight)
+        labels, rejects = self._decided(X)
+        if rejects is None:
+            return float(accuracy_score(y, labels, sample_weight=sample_weight))
+        weights = np.ones(len(labels)) if sample_weight is None else np.asarray(sample_weight)
+        check_consistent_length(labels, weights)
+        if rejects.all():
+            return 0.0
+        kept = accuracy_score(y, labels, normalize=False, sample_weight=weights * ~rejects)
+        return float(kept / weights.sum())
+
+    def _decided(self, X: Any) -> tuple[Array, Array | None]:
+        """Return the best class of each sample, and a mask of those to reject if any may be."""
+        scores, rejects = self._judged(X)
+        if self.threshold is not None:
+            if math.isnan(check_scalar(self.threshold, "threshold", Real, min_val=0)):
+                raise ValueError("threshold must be a number or None, not NaN")
+            unsure = scores.max(1) < self.threshold
+            rejects = unsure if rejects is None else rejects | unsure
+        return self.classes_[scores.argmax(1)], rejects
 
     def _judged(self, X: Any) -> tuple[Array, Array | None]:
         """Return the class scores, and a mask of the samples to reject as unfamiliar.
@@ -150,17 +165,23 @@ class SetClassifier(ScoringClassifier):
             Similarities from 0 to 1.
         """
         check_is_fitted(self)
-        return self.model_.assess(X).similarity
+        return self.model_.assess(X, mixed=True).similarity
 
     @property
     def validation_(self) -> dict[str, Any] | None:
-        """How well it did on held-out sets when it was fitted, or None if it held none out.
+        """The accuracy to expect on new sets, or None if it has not been measured.
 
-        The dict has the `accuracy`, its 95% interval from `low` to `high`, `n_sets`, `n_classes`,
-        and `confused`: the commonest errors, each as [true label, predicted label, count]. Those
-        counts are out of `n_predictions`, which is more than `n_sets` if sets were classified in
-        halves. A search can fit chance patterns in the held-out sets, so `low` also allows for what
-        its first population achieved. With few sets, trust `low` more than `accuracy`.
+        It comes from held-out sets that no choice of the search has seen, and is kept up to date by
+        `add` and `remove`. The dict has these keys.
+
+        - `accuracy` is the estimate, and its 95% interval runs from `low` to `high`.
+        - `measured` is the share of the held-out sets that were right. The estimate is higher,
+          because the model is trained on those sets too.
+        - `recall` gives that share for each class that could be held out.
+        - `wrong` lists the sets that were wrong, each as [name or position, label, prediction].
+        - `confused` lists the commonest errors, each as [label, prediction, count].
+        - `n_sets`, `n_groups` and `n_classes` count what was held out, and the model's classes.
+          `n_predictions` is more than `n_sets` if a set was held out in parts, or several times.
         """
         return self.model_.validation
 
@@ -179,7 +200,7 @@ class SetClassifier(ScoringClassifier):
             Otherwise it is the similarity to the nearest training set of the predicted class.
         """
         check_is_fitted(self)
-        return self.model_.assess(X).familiarity
+        return self.model_.assess(X, mixed=True).familiarity
 
     def kneighbors(self, X: Iterable[Array], n_neighbors: int = 5) -> tuple[Array, Array]:
         """Find the training sets that are most similar to each set.
@@ -204,8 +225,12 @@ class SetClassifier(ScoringClassifier):
         found = nearest if names is None else np.array(names)[nearest]
         return np.take_along_axis(distances, nearest, 1), found
 
-    def add(self, X: Iterable[Array], y: Any, names: Sequence[str] | None = None) -> Self:
+    def add(
+        self, X: Iterable[Array], y: Any, names: Sequence[str] | None = None, *, groups: Any = None
+    ) -> Self:
         """Learn more sets, of new classes or of known ones, without the old data or a search.
+
+        After a search, the probabilities, the rejection and `validation_` are measured anew.
 
         Parameters
         ----------
@@ -216,6 +241,8 @@ class SetClassifier(ScoringClassifier):
             sets.
         names : sequence of str, default=None
             A name for each set, which `kneighbors` reports.
+        groups : array-like of shape (n_sets,), default=None
+            The group of each set, as in `fit`. It may be one that the model already has.
 
         Returns
         -------
@@ -223,7 +250,7 @@ class SetClassifier(ScoringClassifier):
             The updated estimator.
         """
         check_is_fitted(self)
-        self.model_ = self.model_.add(X, y, names)
+        self.model_ = self.model_.add(X, y, names, groups)
         return self
 
     def remove(self, label: Any) -> Self:

@@ -13,11 +13,12 @@ from sklearn.utils.validation import check_is_fitted
 from tqdm.auto import tqdm
 
 from evosub.estimators.base import SetClassifier
+from evosub.geometry.bookkeeping import checked_for_fit
 from evosub.geometry.images import image_shape
 from evosub.geometry.sets import Array, checked_with_layout
 from evosub.model.atomic import PathLike
 from evosub.model.familiarity import check_false_rejection
-from evosub.model.roster import check_names, pictures_of
+from evosub.model.roster import check_names
 from evosub.search.arguments import check_validation_sets
 from evosub.search.breeding import Operators
 from evosub.search.checkpoint import Checkpoint
@@ -27,6 +28,7 @@ from evosub.search.fingerprints import describe, digest
 from evosub.search.history import operator_success
 from evosub.search.individual import AS_GIVEN, Individual
 from evosub.search.loop import Callback, Search
+from evosub.search.nesting import short_search
 from evosub.search.parallel import one_blas_thread
 from evosub.search.parts import Part, resolve
 
@@ -351,7 +353,7 @@ class EvolvedSubspaceClassifier(SetClassifier):
         """
         self._check_settings()
         X = list(X) if isinstance(X, Iterator) else X
-        sets, layout = checked_with_layout(X)
+        sets, layout = checked_for_fit(X, y)
         set_names = check_names(names, len(sets))
         held = None if X_val is None else check_validation_sets(X_val, layout)
         validation = {"groups": groups, "X_val": held, "y_val": y_val}
@@ -366,19 +368,21 @@ class EvolvedSubspaceClassifier(SetClassifier):
             stack.enter_context(evaluator.workers)
             election = self._election(evaluator, weighted)
             begin = partial(self._search, election, operators, generator(self.random_state))
-            if checkpoint is None:
-                stack.enter_context(operators.borrowed())
-                search = begin()
-            else:
-                settings = self._fingerprint(weighted, {"X": sets, "y": y} | validation)
-                stack.enter_context(operators.borrowed())
-                search = checkpoint.resume(begin, settings, steered=bool(callbacks))
-                watchers.append(stack.enter_context(checkpoint.saving(settings, weighted)))
-            if self.verbose:
-                bar = stack.enter_context(tqdm(total=100, unit="%", leave=False))
-                watchers.append(lambda search: bar.update(int(100 * search.progress) - bar.n))
-            reason = search.run(callbacks, watchers)
-            self._adopt(election.hold(search.candidates, search.earliest), sets, set_names)
+            with ExitStack() as running:
+                if checkpoint is not None:
+                    settings = self._fingerprint(weighted, {"X": sets, "y": y} | validation)
+                running.enter_context(operators.borrowed())
+                if checkpoint is None:
+                    search = begin()
+                else:
+                    search = checkpoint.resume(begin, settings, steered=bool(callbacks))
+                    watchers.append(running.enter_context(checkpoint.saving(settings, weighted)))
+                if self.verbose:
+                    bar = stack.enter_context(tqdm(total=100, unit="%", leave=False))
+                    watchers.append(lambda search: bar.update(int(100 * search.progress) - bar.n))
+                reason = search.run(callbacks, watchers)
+            short = partial(short_search, search, self._search)
+            self._adopt(election.seat(*election.choose(search.candidates), set_names, short))
         self.population_, self.front_ = list(search.population), list(search.front)
         self.history_, self.lineage_ = list(search.history), search.lineage
         self.n_evaluations_, self.stop_reason_ = len(evaluator.cache), reason
@@ -450,10 +454,12 @@ class EvolvedSubspaceClassifier(SetClassifier):
             one = deepcopy(evaluator.own(individual))
             if not one:
                 raise ValueError("none of the individual's genes is in this estimator's seeds")
-            one.fitness.values = evaluator(one)
-            committee = self._election(evaluator, self._is_weighted()).seat([one], [1])
-        sets = evaluator.scorer.plan.sets[: len(evaluator.labels)]
-        fitted._adopt(committee, sets, check_names(names, len(sets)))
+            one.fitness.values, set_names = (
+                evaluator(one),
+                check_names(names, len(evaluator.labels)),
+            )
+            committee = self._election(evaluator, self._is_weighted()).seat([one], [1], set_names)
+        fitted._adopt(committee)
         return fitted
 
     def _is_weighted(self) -> bool:
@@ -477,13 +483,12 @@ class EvolvedSubspaceClassifier(SetClassifier):
         # that would override it, so the best individuals of the niches vote instead.
         by_margin = weighted and not isinstance(self.fitness, list | tuple)
         by_margin = by_margin and resolve("fitness", self.fitness) is resolve("fitness", "margin")
-        return Election(evaluator, self.committee, self.pick, by_margin, self.probability)
+        return Election(evaluator, self.committee, self.pick, by_margin, self.probability, weighted)
 
-    def _adopt(self, committee: Committee, sets: list[Array], names: list[str] | None) -> None:
+    def _adopt(self, committee: Committee) -> None:
         """Set the fitted attributes that describe what predicts."""
         self.committee_, self.votes_, self.model_, self.held_out_ = committee
         self.best_ = committee.members[0]
-        self.model_.names, self.model_.pictures = names, pictures_of(sets)
 
     def _check_settings(self) -> None:
         size = self.population_size

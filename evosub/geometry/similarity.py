@@ -135,6 +135,11 @@ class Pairs:
             same = self.queries is self.references and how.n_query_components == how.n_components
             left = right if same else projectors(self.queries, how.n_query_components, how.softness)
             return left @ right.T
+        n_products = self.queries.energies.size * self.references.energies.size
+        if n_products > 4 * BLOCK and len(blocks(len(self.queries), self.references)) > 1:
+            if self.queries is self.references and how.n_query_components == how.n_components:
+                return kernels(self.references, [how])[0]
+            return similarities(self.queries, self.references, how)
         products, left_ranks, right_ranks = self.products(how)
         if how.softness:
             return _sums_of_squares(products)

@@ -114,6 +114,13 @@ def decompose(
     return np.ascontiguousarray(bases[:, :width]), _shares(energies[:, :width], dtype)
 
 
+def stacked(parts: Sequence[Any]) -> Array:
+    """Join arrays of bases or of energies, and pad the smaller subspaces with zeros."""
+    width = max(part.shape[1] for part in parts)
+    padding = [[(0, 0), (0, width - part.shape[1]), (0, 0)][: part.ndim] for part in parts]
+    return np.concatenate([*map(np.pad, parts, padding)])
+
+
 def _unit_vectors(sets: Sequence[Array], dtype: DTypeLike) -> tuple[Array, Array]:
     vectors = np.zeros((len(sets), max(map(len, sets)), sets[0][0].size), dtype)
     for rows, values in zip(vectors, sets):

@@ -9,8 +9,13 @@ from numbers import Real
 import numpy as np
 
 from evosub.geometry.sets import Array
+from evosub.model.held_out import HeldOut
 
 N_KEPT = 400  # the most held-out values that a model keeps
+# A new set looks more familiar than a held-out one did, by this many standard deviations times the
+# logarithm of its gain (see `HeldOut.gains`), and of how many times as long it is. Both were chosen
+# in simulations, like those of benchmarks/promises.py.
+RISE_WITH_DATA, RISE_WITH_LENGTH = 0.5, 0.1
 
 
 def signs(chosen: Array, scores: Array, nearest: Array) -> Array:
@@ -27,17 +32,18 @@ def signs(chosen: Array, scores: Array, nearest: Array) -> Array:
 
 @dataclass(eq=False)
 class Familiarity:
-    """The scale that turns a set's three `signs` into one number, its familiarity.
+    """The scale that turns a set's `signs` into one number, its familiarity.
 
-    Each sign is standardised by its mean and deviation among held-out sets of the known classes.
-    The familiarity is the lowest of the three.
+    A recording has a fourth sign, the `likeness` of its activity. Each sign is standardised by its
+    mean and deviation among held-out sets of the known classes. The familiarity is the lowest.
 
     Attributes
     ----------
-    means, deviations : ndarray of shape (3,)
+    means, deviations : ndarray of shape (n_signs,)
         The mean and the standard deviation of each sign among the held-out sets.
     known : ndarray
-        The familiarities of those sets in rising order, thinned to at most `N_KEPT` values.
+        The familiarities that new sets of the known classes can be expected to have, in rising
+        order. There are at most `N_KEPT`, and at most as many as there were held-out sets.
     """
 
     means: Array
@@ -45,11 +51,24 @@ class Familiarity:
     known: Array
 
     @classmethod
-    def of(cls, held_out: Array) -> "Familiarity":
-        """Fit the scale to the signs of held-out sets, (n_sets, 3)."""
-        scale = cls(held_out.mean(0), held_out.std(0) + 1e-6, np.empty(0))
-        scale.known = np.sort(scale(held_out))[:: 1 + len(held_out) // (N_KEPT + 1)]
+    def of(cls, held: HeldOut, weights: Array) -> "Familiarity":
+        """Fit the scale to held-out results, each of which counts by its weight."""
+        values = np.empty(len(weights))
+        # A new set had no part in the scale, so each group is put on the scale of the others.
+        for group in np.unique(held.groups):
+            own = held.groups == group
+            others = held.signs[~own] if (~own).sum() > 2 else held.signs
+            values[own] = cls._scaled_to(others)(held.signs[own])
+        values += RISE_WITH_DATA * np.log(held.gains) - RISE_WITH_LENGTH * np.log(held.size)
+        scale, n = cls._scaled_to(held.signs), weights.sum() ** 2 / (weights @ weights)
+        n = min(round(n), N_KEPT)
+        places = (np.arange(n) + 0.5) / n
+        scale.known = np.quantile(values, places, weights=weights, method="inverted_cdf")
         return scale
+
+    @classmethod
+    def _scaled_to(cls, signs: Array) -> "Familiarity":
+        return cls(signs.mean(0), signs.std(0) + 1e-6, np.empty(0))
 
     def __call__(self, signs: Array) -> Array:
         return ((signs - self.means) / self.deviations).min(1)
@@ -59,8 +78,10 @@ class Familiarity:
         check_false_rejection(false_rejection)
         if false_rejection == 0:
             return -np.inf
-        # A new set falls below the i-th of n others with a chance of i / (n + 1).
-        return float(np.quantile(self.known, false_rejection, method="weibull"))
+        # A new set falls below the i-th of n others with a chance of i / (n + 1). Below the first,
+        # that chance is taken to shrink by the factor e with each standard deviation.
+        beyond = min(0, np.log(false_rejection * (len(self.known) + 1)))
+        return float(np.quantile(self.known, false_rejection, method="weibull") + beyond)
 
 
 def check_false_rejection(value: object) -> None:

@@ -6,19 +6,25 @@ turns those similarities into class scores.
 """
 
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from evosub.geometry.kinds import are_recordings
 from evosub.geometry.sets import Array, Layout, check_sets
 from evosub.geometry.similarity import Pairs, Similarity, blocks
 from evosub.geometry.subspaces import Subspaces, decompose
 from evosub.model import updating
+from evosub.model.activity import Activity, likeness
+from evosub.model.calibration import offsets
 from evosub.model.familiarity import Familiarity, signs
+from evosub.model.held_out import HeldOut
 from evosub.model.learning import learn
+from evosub.model.long_sets import Stretches
 from evosub.model.matches import Matches
+from evosub.model.thirds import Thirds
 
 
 @dataclass(eq=False)
@@ -65,6 +71,15 @@ class Gallery:
         if self.bases is None or self.energies is None:
             return self.subspaces(self.sets or [])
         return Subspaces(self.bases, self.energies, self.directions)
+
+    @property
+    def dimension(self) -> Any:
+        """The number of components, or the share of the energy, that a training set keeps."""
+        return self.n_components or self.n_query_components
+
+    def decomposed(self, sets: Sequence[Array]) -> tuple[Array, Array]:
+        """The bases and energies that these sets would have as training sets."""
+        return decompose(self.mapped(sets), self.dimension)
 
     def mapped(self, sets: Sequence[Array]) -> Sequence[Array]:
         return sets if self.features is None else self.features.transform(sets)
@@ -159,11 +174,21 @@ class Model:
         How familiar the held-out sets looked, which sets the scale for rejecting unknown classes.
         None means that no sets were held out.
     validation : dict or None
-        The held-out accuracy at the time of the fit, as in the estimators' `validation_`.
+        The held-out accuracy, as in the estimators' `validation_`.
     names : list of str or None
         The name of each training set.
     pictures : ndarray or None
         A small picture of each training set, if the sets hold images.
+    groups : ndarray or None
+        The name of each training set's group. None means that each set is a group of its own.
+    tilt : float or None
+        How far the votes are tilted towards classes with few training sets. None means never.
+    activity : Activity or None
+        How much the training sets move, if they are recordings.
+    held_out : HeldOut or None
+        The results on held-out sets that the calibration and `validation` come from.
+    thirds : Thirds or None
+        Parts of those training sets that cannot be held out whole, for measuring an update.
 
     Examples
     --------
@@ -183,26 +208,39 @@ class Model:
     validation: dict[str, Any] | None = None
     names: list[str] | None = None
     pictures: Array | None = None
+    groups: Array | None = None
+    tilt: float | None = None
+    activity: Activity | None = None
+    held_out: HeldOut | None = None
+    thirds: Thirds | None = None
 
     @property
     def galleries(self) -> list[Gallery]:
         return list(dict.fromkeys(member.gallery for member in self.members))
 
-    def scores(self, X: Iterable[Array]) -> Array:
-        """Each set's score for each class, (n_sets, n_classes): a probability, if calibrated."""
-        sets = check_sets(X, self.layout)
-        votes = np.zeros((len(sets), len(self.classes)))
-        for run, member, matches in self._matches(sets):
-            votes[run] += member.vote(member.rule(matches))
-        return self._calibrated(votes)
+    def name(self, number: int) -> str | int:
+        """The name of a training set, or else its position."""
+        return int(number) if self.names is None else self.names[number]
 
-    def assess(self, X: Iterable[Array]) -> Assessment:
-        """Return the scores, the familiarity and the similarity to each training set, in one pass.
+    def scores(self, X: Iterable[Array], mixed: bool = False) -> Array:
+        """Each set's score for each class, (n_sets, n_classes): a probability, if calibrated.
+
+        A long recording whose stretches clearly differ in class is refused, unless `mixed`.
+        """
+        stretches = Stretches(check_sets(X, self.layout), self._lengths)
+        votes = np.zeros((len(stretches.sets), len(self.classes)))
+        for run, member, matches in self._matches(stretches.sets):
+            votes[run] += member.vote(member.rule(matches))
+        return self._calibrated(stretches, votes, self._likeness(stretches, votes), mixed)
+
+    def assess(self, X: Iterable[Array], mixed: bool = False) -> Assessment:
+        """Return the `scores`, the familiarity and the similarity to each training set at once.
 
         If the model held no sets out when it was fitted, the familiarity is simply the similarity
         to the nearest training set of the predicted class.
         """
-        sets = check_sets(X, self.layout)
+        stretches = Stretches(check_sets(X, self.layout), self._lengths)
+        sets = stretches.sets
         votes, scores, nearest = np.zeros((3, len(sets), len(self.classes)))
         similarity = np.zeros((len(sets), len(self.labels)))
         for run, member, matches in self._matches(sets):
@@ -211,9 +249,11 @@ class Model:
             scores[run] += member.weight * own
             nearest[run] += member.weight * matches.highest(matches.similarity())
             similarity[run] += member.weight * matches.similarity()
-        found = signs(votes.argmax(1), scores, nearest)
+        found, alike = signs(votes.argmax(1), scores, nearest), self._likeness(stretches, votes)
+        found = found if alike is None else np.column_stack([found, alike])
         familiarity = found[:, 0] if self.familiarity is None else self.familiarity(found)
-        return Assessment(self._calibrated(votes), familiarity, similarity)
+        calibrated = self._calibrated(stretches, votes, alike, mixed)
+        return Assessment(calibrated, stretches.means(familiarity), stretches.means(similarity))
 
     def least_familiarity(self, false_rejection: float) -> float:
         """The threshold on familiarity that rejects about this share of the known classes' sets."""
@@ -224,9 +264,9 @@ class Model:
             )
         return self.familiarity.least(false_rejection)
 
-    def add(self, X: Iterable[Array], y: Any, names: Any = None) -> "Model":
+    def add(self, X: Iterable[Array], y: Any, names: Any = None, groups: Any = None) -> "Model":
         """A new model that also has these sets, of new classes or of known ones."""
-        return updating.added(self, X, y, names)
+        return updating.added(self, X, y, names, groups)
 
     def remove(self, label: Any) -> "Model":
         """A new model without this class, or without a list of classes."""
@@ -237,12 +277,36 @@ class Model:
         members = [
             Member(m.gallery, m.similarity.as_kernel(), rule, m.weight) for m in self.members
         ]
-        model = replace(self, members=members, sharpness=None, familiarity=None, validation=None)
+        model = Model(members, self.classes, self.labels, self.layout)
+        model.names, model.pictures, model.groups = self.names, self.pictures, self.groups
         learn(model, [members], limit=None)
         return model
 
-    def _calibrated(self, votes: Array) -> Array:
-        return votes if self.sharpness is None else softmax(self.sharpness * votes)
+    @cached_property
+    def _lengths(self) -> list[int]:
+        """The lengths of the training sets, if the model reads them as stretches of a signal."""
+        for gallery in self.galleries:
+            if gallery.sets and getattr(gallery.features, "sequential", False):
+                return [*map(len, gallery.sets)] if are_recordings(gallery.sets) else []
+        return []
+
+    def _likeness(self, stretches: Stretches, votes: Array) -> Array | None:
+        if self.activity is None:
+            return None
+        levels = self.activity.measure(stretches.sets), self.activity.levels
+        return likeness(*levels, self.labels, votes.argmax(1))
+
+    def _calibrated(
+        self, stretches: Stretches, votes: Array, alike: Array | None, mixed: bool
+    ) -> Array:
+        """Turn the votes for each stretch into the scores of each set."""
+        scores = votes + self.tilt * offsets(self.labels) if self.tilt else votes
+        if self.sharpness is not None:
+            trust = 1 if alike is None or self.activity is None else self.activity.trust(alike)
+            scores = softmax(self.sharpness * trust * scores)
+        if not mixed:
+            stretches.check_agreement(scores, self.classes, self.sharpness is not None)
+        return stretches.means(scores)
 
     def _matches(self, sets: list[Array]) -> Iterator[tuple[slice, Member, Matches]]:
         """Yield a slice of the sets, a member and its matches, until all pairs are covered."""

@@ -1,4 +1,4 @@
-"""What a model keeps to show its training sets to people: their names, and small pictures."""
+"""What a model keeps to tell its training sets apart: their names, groups and small pictures."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -17,6 +17,12 @@ def check_names(names: Any, n_sets: int) -> list[str] | None:
     if isinstance(names, str) or len(names) != n_sets:
         raise ValueError(f"names must hold one name for each of the {n_sets} sets")
     return [str(name) for name in names]
+
+
+def check_groups(groups: Any, n_sets: int) -> Array | None:
+    if groups is not None and len(groups) != n_sets:
+        raise ValueError(f"there are {n_sets} sets but {len(groups)} groups")
+    return None if groups is None else np.asarray(groups)
 
 
 def pictures_of(sets: Sequence[Array]) -> Array | None:

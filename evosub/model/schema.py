@@ -13,16 +13,21 @@ from evosub.geometry.sets import Array, Layout
 from evosub.geometry.similarity import Similarity, check_measure
 from evosub.geometry.spaces import Metric
 from evosub.geometry.subspaces import check_dimensions
+from evosub.model.activity import Activity
 from evosub.model.archive import read_archive, reading
 from evosub.model.atomic import PathLike
 from evosub.model.familiarity import Familiarity
+from evosub.model.held_out import HeldOut
 from evosub.model.model import Gallery, Member, Model
 from evosub.model.plugin_records import plugin_record, read_plugin
 from evosub.model.roster import check_names
+from evosub.model.thirds import N_PARTS, Thirds
 from evosub.model.values import array, decode, encode
 
-VERSION = 2
+VERSION = 3
 Record = dict[str, Any]
+# Format 2 differs only in that its models lack these keys.
+SINCE_FORMAT_3 = dict.fromkeys(["groups", "tilt", "activity", "held_out", "thirds"])
 
 
 def read_predictor(path: PathLike) -> tuple[Model, dict[str, Any], dict[str, Any]] | None:
@@ -32,7 +37,7 @@ def read_predictor(path: PathLike) -> tuple[Model, dict[str, Any], dict[str, Any
     file that needs `load_model`: a Pipeline, a classifier of single vectors, a model with an
     `EachVector` map, or a file of format 1.
     """
-    content = read_archive(path, "model", VERSION, {1: lambda old: None})
+    content = read_archive(path, "model", VERSION, {1: lambda old: None, 2: lambda old: old})
     if content is None:
         return None
     with reading(path):
@@ -75,6 +80,11 @@ def model_record(model: Model, write_features: Callable[[Any], Record]) -> Recor
         "validation": encode(model.validation),
         "names": model.names,
         "pictures": model.pictures,
+        "groups": model.groups,
+        "tilt": model.tilt,
+        "activity": model.activity and vars(model.activity),
+        "held_out": model.held_out and vars(model.held_out),
+        "thirds": model.thirds and vars(model.thirds),
         "members": [_member_record(one, galleries.index(one.gallery)) for one in model.members],
         "galleries": [*map(gallery_record, galleries)],
         "collections": [_collection_record(sets, model.layout) for sets in collections],
@@ -86,6 +96,7 @@ def read_model(record: Record, read_features: Callable[[Record], Any]) -> Model:
 
     All shapes are checked here, because the compiled loops do not check bounds.
     """
+    record = SINCE_FORMAT_3 | record
     classes = array(decode(record["classes"]), "classes", "biufmMOSU", None)
     labels, layout = array(record["labels"], "labels", "iu", None), read_layout(record["layout"])
     if not (labels.min() >= 0 and labels.max() < len(classes) and record["members"]):
@@ -113,14 +124,42 @@ def read_model(record: Record, read_features: Callable[[Record], Any]) -> Model:
     galleries = [*map(read_gallery, record["galleries"])]
     members = [_read_member(one, galleries, len(labels)) for one in record["members"]]
     model = Model(members, classes, labels, layout, _number(record["sharpness"]))
+    _read_measurements(record, model)
     if scale := record["familiarity"]:
-        sizes = {"means": 3, "deviations": 3, "known": None}
+        sizes = dict.fromkeys(["means", "deviations"], _n_signs(model)) | {"known": None}
         model.familiarity = Familiarity(*(array(scale[k], k, "f", n) for k, n in sizes.items()))
     if (pictures := record["pictures"]) is not None:
         model.pictures = array(pictures, "pictures", "u", len(labels), *pictures.shape[1:])
     model.validation = decode(record["validation"])
     model.names = check_names(record["names"], len(labels))
     return model
+
+
+def _read_measurements(record: Record, model: Model) -> None:
+    """Give a model what it needs to calibrate itself, and to do so again after an update."""
+    n_sets, n_levels = len(model.labels), 2 * model.layout.n_features
+    model.tilt = _number(record["tilt"])
+    if record["groups"] is not None:
+        model.groups = array(record["groups"], "groups", "U", n_sets)
+    if one := record["activity"]:
+        levels = array(one["levels"], "levels", "f", n_sets, n_levels)
+        floors = array(one["floors"], "floors", "f", n_levels)
+        model.activity = Activity(floors, levels, float(one["reach"]))
+    if one := record["held_out"]:
+        model.held_out = held = HeldOut(**one)
+        widths = {"votes": [len(model.classes)], "signs": [_n_signs(model)]}
+        for name, values in held.arrays.items():
+            array(values, name, "iuf", len(held.owners), *widths.get(name, []))
+    if one := record["thirds"]:
+        model.thirds = Thirds(**one)
+        n_parts = N_PARTS * len(array(one["owners"], "owners", "iu", None))
+        for rows, gallery in zip(one["rows"], model.galleries, strict=True):
+            if rows is not None:
+                array(rows, "rows", "f", n_parts, None, len(gallery.directions))
+
+
+def _n_signs(model: Model) -> int:
+    return 3 if model.activity is None else 4
 
 
 def layout_record(layout: Layout) -> Record:

@@ -1,36 +1,57 @@
 """Adding training sets to a model, and removing classes, without the old data or a new search.
 
-The feature maps, spaces and calibration stay as they are. Only the rules learn again.
+The feature maps and the spaces stay as they are. The rules learn again, and the model is measured
+and calibrated anew.
 """
 
 import unicodedata
 from collections.abc import Callable, Iterable
 from dataclasses import replace
+from itertools import count, filterfalse, islice
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from evosub.geometry.sets import Array, check_sets
-from evosub.geometry.subspaces import decompose
+from evosub.geometry.dealing import count_groups, firsts
+from evosub.geometry.sets import Array, SetError, check_sets
+from evosub.geometry.subspaces import stacked
+from evosub.model.calibration import calibrate
+from evosub.model.held_out import HeldOut
 from evosub.model.learning import learn
-from evosub.model.roster import check_names, pictures_of
+from evosub.model.retesting import retested
+from evosub.model.roster import check_groups, check_names, pictures_of
+from evosub.model.thirds import Thirds
 
 if TYPE_CHECKING:
     from evosub.model.model import Gallery, Model
 
+# Two sets are the same to a model if their basis vectors differ by less than this mean square.
+SAME = 1e-6
 
-def added(model: "Model", X: Iterable[Array], y: Any, names: Any) -> "Model":
-    sets = check_sets(X, model.layout)
+
+def added(model: "Model", X: Iterable[Array], y: Any, names: Any, groups: Any) -> "Model":
+    sets = [np.array(values) for values in check_sets(X, model.layout)]
     labels, names = _labels(y, len(sets), model.classes), check_names(names, len(sets))
-    n, pictures = len(model.labels), model.pictures
+    groups, n = check_groups(groups, len(sets)), len(model.labels)
+    y = np.concatenate([model.classes[model.labels], labels])
+    new = _changed(model, lambda gallery: _extended(gallery, sets), y)
     if names is not None or model.names is not None:
         numbers = [str(i) for i in range(n + len(sets))]
-        names = (model.names or numbers[:n]) + (names or numbers[n:])
-    if pictures is not None:
-        pictures = np.concatenate([pictures, np.asarray(pictures_of(sets))])
-    y = np.concatenate([model.classes[model.labels], labels])
-    copies = [np.array(values) for values in sets]
-    return _rebuilt(model, lambda gallery: _extended(gallery, copies), y, names, pictures)
+        new.names = (model.names or numbers[:n]) + (names or numbers[n:])
+    if model.pictures is not None:
+        new.pictures = np.concatenate([model.pictures, np.asarray(pictures_of(sets))])
+    if activity := model.activity:
+        new.activity = replace(activity, levels=np.r_[activity.levels, activity.measure(sets)])
+    new.groups = _groups(new, n, groups)
+    results = None
+    if model.familiarity is not None:
+        together = firsts(new.groups)
+        lone = (count_groups(new.labels, together)[new.labels] == 1)[n:]
+        cut = np.flatnonzero(lone & (np.bincount(together)[together] == 1)[n:])
+        more = Thirds.of(new, n + cut, [sets[i] for i in cut])
+        new.thirds = model.thirds.joined(more) if model.thirds and more else model.thirds or more
+        results = retested(new, np.arange(len(y)) < n, np.ones(len(y), bool))
+    return _finished(new, results)
 
 
 def removed(model: "Model", label: Any) -> "Model":
@@ -39,7 +60,8 @@ def removed(model: "Model", label: Any) -> "Model":
     if unknown := [one for one in gone if one not in known]:
         listed = ", ".join(map(repr, known[:10])) + ", ..." * (len(known) > 10)
         raise ValueError(f"{unknown[0]!r} is not one of the classes: {listed}")
-    kept = np.flatnonzero(~np.isin(model.labels, [*map(known.index, gone)]))
+    stays = ~np.isin(model.labels, [*map(known.index, gone)])
+    kept = np.flatnonzero(stays)
     if len(np.unique(model.labels[kept])) < 2:
         raise ValueError("a model needs two classes, so add another before you remove this one")
 
@@ -48,9 +70,17 @@ def removed(model: "Model", label: Any) -> "Model":
             return replace(gallery, sets=[(gallery.sets or [])[i] for i in kept])
         return replace(gallery, bases=gallery.bases[kept], energies=gallery.energies[kept])
 
-    names = None if model.names is None else [model.names[i] for i in kept]
-    pictures = None if model.pictures is None else model.pictures[kept]
-    return _rebuilt(model, smaller, model.classes[model.labels[kept]], names, pictures)
+    new = _changed(model, smaller, model.classes[model.labels[kept]])
+    new.names = None if model.names is None else [model.names[i] for i in kept]
+    new.groups = None if model.groups is None else model.groups[kept]
+    new.pictures = None if model.pictures is None else model.pictures[kept]
+    new.activity = model.activity and replace(model.activity, levels=model.activity.levels[kept])
+    new.thirds = model.thirds and model.thirds.among(kept)
+    results = retested(model, np.ones(len(stays), bool), stays) if model.familiarity else None
+    for one in new.thirds, results:
+        if one is not None:
+            one.owners = np.searchsorted(kept, one.owners)
+    return _finished(new, results)
 
 
 def _labels(y: Any, n_sets: int, classes: Array) -> Array:
@@ -69,40 +99,69 @@ def _labels(y: Any, n_sets: int, classes: Array) -> Array:
     return np.array([spellings.get(unicodedata.normalize("NFC", one), one) for one in given])
 
 
+def _groups(model: "Model", n: int, given: Array | None) -> Array:
+    """Name the group of each set of a model, whose sets after the first n are new.
+
+    A new set that the model already holds joins the group of that one. If their labels differ, it
+    is refused.
+    """
+    old = [] if model.groups is None else model.groups.tolist()
+    unused = filterfalse(set(old).__contains__, map("#{}".format, count()))
+    groups = old or [*islice(unused, n)]
+    groups += [*islice(unused, len(model.labels) - n)] if given is None else [*map(str, given)]
+    for i in range(n, len(groups)):
+        if (twin := _twin(model, i)) is None:
+            continue
+        groups[i], label = groups[twin], model.classes.tolist()[model.labels[twin]]
+        if model.labels[twin] != model.labels[i]:
+            other = twin - n if twin >= n else f"the training set {model.name(twin)!r}"
+            problem = f", whose label is {label!r}; a set cannot have two labels"
+            raise SetError(i - n, " is the same as ", other, problem)
+    return np.array(groups)
+
+
+def _twin(model: "Model", number: int) -> int | None:
+    """The first earlier set that has the same subspaces as this one, if there is any."""
+    leading = model.galleries[0].references.bases[:, 0]
+    twins = np.flatnonzero(np.abs(leading[:number] @ leading[number]) > 0.9999)
+    for gallery in model.galleries:
+        bases = gallery.references.bases
+        signs = np.sign(np.vecdot(bases[twins], bases[number]))[..., None]
+        gaps = bases[twins] * np.where(signs, signs, 1) - bases[number]
+        twins = twins[np.vecdot(gaps, gaps).mean(1) < SAME]
+    return int(twins[0]) if len(twins) else None
+
+
 def _extended(gallery: "Gallery", sets: list[Array]) -> "Gallery":
     """Return a copy of the gallery that also holds these sets."""
     if gallery.bases is None or gallery.energies is None:
         return replace(gallery, sets=[*(gallery.sets or []), *sets])
-    # Training sets keep as many components as they did at the fit, whatever queries keep.
-    k = gallery.n_components or gallery.n_query_components
-    bases, energies = decompose(gallery.mapped(sets), k)
-    width = max(bases.shape[1], gallery.bases.shape[1])
-
-    def joined(*parts: Array) -> Array:
-        padding = [[(0, 0), (0, width - p.shape[1]), (0, 0)][: p.ndim] for p in parts]
-        return np.concatenate([*map(np.pad, parts, padding)])
-
-    return replace(
-        gallery, bases=joined(gallery.bases, bases), energies=joined(gallery.energies, energies)
-    )
+    bases, energies = gallery.decomposed(sets)
+    bases, energies = stacked([gallery.bases, bases]), stacked([gallery.energies, energies])
+    return replace(gallery, bases=bases, energies=energies)
 
 
-def _rebuilt(
-    model: "Model", change: Callable[["Gallery"], "Gallery"], y: Array, names: Any, pictures: Any
-) -> "Model":
-    """Return a copy of the model with `change` applied to each gallery, and its rules retrained."""
+def _changed(model: "Model", change: Callable[["Gallery"], "Gallery"], y: Array) -> "Model":
+    """Return a copy of the model with `change` applied to each gallery, and these labels."""
     galleries = {gallery: change(gallery) for gallery in model.galleries}
     members = [replace(member, gallery=galleries[member.gallery]) for member in model.members]
     classes, labels = np.unique(y, return_inverse=True)
-    new = replace(model, members=members, classes=classes, labels=labels)
-    new.names, new.pictures = names, pictures
+    return replace(model, members=members, classes=classes, labels=labels)
+
+
+def _finished(model: "Model", results: HeldOut | None) -> "Model":
+    """Train the rules of a changed model again, and calibrate it on its new results."""
     # Members whose `learned` arrays are equal were trained together by `learn`, on the mean
     # of their kernels, so they are trained together again.
-    waiting, teams = [member for member in members if member.learned is not None], []
+    waiting, teams = [member for member in model.members if member.learned is not None], []
     while waiting:
         first = np.asarray(waiting[0].learned)
         team = [one for one in waiting if np.array_equal(np.asarray(one.learned), first)]
         waiting = [one for one in waiting if one not in team]
         teams.append(team)
-    learn(new, teams)
-    return new
+    learn(model, teams)
+    model.held_out = model.validation = None
+    if results is not None:
+        calibrate(model, results, probability=model.sharpness is not None)
+        model.thirds = model.thirds and model.thirds.among(results.owners[results.size < 1])
+    return model

@@ -109,10 +109,12 @@ class Predictor:
         sets = sets if self.steps is None else self.steps.transform(sets)
         familiarity: Any = [None] * len(sets)
         similarity: Any = [None] * len(sets)
+        # A model that was trained on pieces of recordings takes a label to hold throughout.
+        mixed = bool(self.preprocessing.get("set_size"))
         if self.top or least is not None:
-            scores, familiarity, similarity = self.model.assess(sets)
+            scores, familiarity, similarity = self.model.assess(sets, mixed)
         else:
-            scores = self.model.scores(sets)
+            scores = self.model.scores(sets, mixed)
         rejected = np.zeros(len(sets), bool)
         if self.threshold is not None:
             rejected |= scores.max(1) < self.threshold

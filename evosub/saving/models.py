@@ -93,7 +93,7 @@ def load_model(path: PathLike) -> Any:
     >>> loaded.score(test.sets, test.labels) == model.score(test.sets, test.labels)
     True
     """
-    content = read_archive(path, "model", VERSION, {1: from_format_1})
+    content = read_archive(path, "model", VERSION, {1: from_format_1, 2: lambda old: old})
     with reading(path):
         model = read_estimator(content["estimator"])
         model.preprocessing_ = decode(content["preprocessing"])

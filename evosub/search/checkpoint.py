@@ -25,7 +25,7 @@ from evosub.search.packing import pack, unpack
 from evosub.search.parts import Part
 from evosub.search.scoring import key_of, packed
 
-VERSION = 2
+VERSION = 3
 # On resuming, a few stored individuals (the probes) are scored again, to see whether the fitness
 # has changed. They are this many of the best individuals, and as many from the end of the
 # population.
@@ -50,13 +50,19 @@ class Checkpoint:
     def __init__(self, path: PathLike) -> None:
         self.path, self.content = path, None
         if Path(path).exists():
-            self.content = read_archive(path, "checkpoint", VERSION, {1: _from_format_1})
+            migrations = {1: _from_format_1, 2: _from_format_2}
+            self.content = read_archive(path, "checkpoint", VERSION, migrations)
         self.start: dict[str, Any] = {}
         self.trail: list[list[Any]] = []
 
     @property
     def began_in_format_1(self) -> bool:
         return bool(self.content and self.content["start"]["history"])
+
+    @property
+    def began_earlier(self) -> bool:
+        """Whether an earlier release began the run, whose built-in parts may have differed."""
+        return self.began_in_format_1 or bool(self.content and self.content["start"].get("earlier"))
 
     def resume(
         self, begin: Callable[[], Search], settings: Mapping[str, str], steered: bool
@@ -65,8 +71,8 @@ class Checkpoint:
 
         `settings` describes the data and the settings, and must match the file. `steered` says that
         there are callbacks, which may have changed the course of the run. A replay does not call
-        them, so it may come out differently. In that case a new search is returned, which runs from
-        the start with its callbacks and reuses the stored fitness values.
+        them, so it may come out differently, as may a run of an earlier release. In that case a new
+        search is returned, which runs from the start and reuses the stored fitness values.
         """
         search, content = begin(), self.content
         if content is None:
@@ -90,7 +96,7 @@ class Checkpoint:
         for state, before in states:  # the replay must leave no trace in an operator
             state.clear()
             state.update(before)
-        if not steered:
+        if not (steered or self.began_earlier):
             raise ValueError(
                 f"{self.path} is from another run: generation {search.generation} comes out "
                 "differently. The warm start, the strategy or an operator has changed, keeps "
@@ -189,9 +195,9 @@ class Checkpoint:
                 f"{self.path} is from another run, with other seeds: {error}"
             ) from None
         changed = [pair for pair in pairs if not np.allclose(*pair, rtol=1e-4, atol=1e-7)]
-        # Since format 1, folds read the last genes of a seed and short sets in another way. There
-        # a changed value proves nothing, unless all have changed and the fitness is the user's.
-        if self.began_in_format_1:
+        # Earlier releases scored some individuals in another way. In their files a changed value
+        # proves nothing, unless all have changed and the fitness is the user's.
+        if self.began_earlier:
             ours = all(isinstance(part.given, str) for part in evaluator.objectives)
             changed = [] if ours or len(changed) < len(pairs) else changed
         if changed:
@@ -217,6 +223,10 @@ def _operator_states(search: Search) -> list[dict[str, Any]]:
     """The attributes of those operators that were given as objects."""
     given = [part.given for part in vars(search.operators).values() if isinstance(part, Part)]
     return [vars(one) for one in given if isinstance(getattr(one, "__dict__", None), dict)]
+
+
+def _from_format_2(old: dict[str, Any]) -> dict[str, Any]:
+    return old | {"start": old["start"] | {"earlier": True}}
 
 
 def _from_format_1(old: dict[str, Any]) -> dict[str, Any]:

@@ -1,17 +1,18 @@
-"""Combining the held-out scores of several individuals: who helps most, and how to calibrate them.
+"""Combining the held-out scores of several individuals: who helps most, and how they vote.
 
 An outcome holds one individual's class scores on the held-out sets.
 """
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
-from scipy.optimize import minimize_scalar
-from scipy.special import log_softmax
 
 from evosub.geometry.sets import Array
-from evosub.model.familiarity import Familiarity, signs
-from evosub.model.model import Member, evened
+from evosub.model.held_out import spread_of
+from evosub.model.model import evened
+from evosub.search.evaluator import Evaluator
+from evosub.search.individual import Individual
 from evosub.search.outcome import Outcome
 
 # Held-out sets resemble the training sets, so they cannot show which feature map will hold up on
@@ -72,41 +73,30 @@ def most_helpful(outcomes: Sequence[Outcome], n: int, again: bool = False) -> li
     return chosen
 
 
-def joint_outcome(outcomes: Sequence[Outcome], members: Sequence[Member]) -> Outcome:
-    """The held-out scores of the members together, from the outcome of each."""
-    votes = [one.vote(own.scores) for one, own in zip(members, outcomes)]
-    return Outcome(np.sum(votes, 0), outcomes[0].targets, outcomes[0].classes, outcomes[0].n_genes)
+class Ballot(NamedTuple):
+    """Some individuals, and how their scores are added up, as the members of a model do it.
 
-
-def familiarity(
-    outcomes: Sequence[Outcome], members: Sequence[Member], usual: Array
-) -> Familiarity:
-    """Fit the scale on which a model tells known classes from unknown ones.
-
-    It is fitted to the members' held-out scores. The mask `usual` leaves out the very short pieces
-    of sets (see `Plan`), which would make the known classes look less familiar than they are.
+    `weights` and `spreads` are those of the `Member`s. `scale` is the usual spread of the sum.
     """
-    weights, chosen = (
-        [one.weight for one in members],
-        joint_outcome(outcomes, members).scores.argmax(1),
-    )
-    scores = np.tensordot(weights, [one.scores for one in outcomes], 1)
-    nearest = np.tensordot(weights, [np.asarray(one.nearest) for one in outcomes], 1)
-    return Familiarity.of(signs(chosen, scores, nearest)[usual])
 
+    members: list[Individual]
+    weights: Array
+    spreads: list[float | None]
+    scale: float = 1.0
 
-def sharpness(outcome: Outcome) -> float:
-    """Return the factor on the scores that makes their softmax fit the held-out labels best.
+    @classmethod
+    def of(
+        cls, evaluator: Evaluator, members: list[Individual], votes: list[int], even: bool
+    ) -> "Ballot":
+        """Weigh the members by their held-out scores. With `even`, each set's are `evened`."""
+        spreads = [one.spread if even else None for one in evaluator.outcomes(members)]
+        ballot = cls(members, evaluator.weights(members, votes), spreads)
+        return ballot._replace(scale=spread_of(ballot.tally(evaluator)[0]))
 
-    This is the inverse of a temperature. As in Platt scaling, the target probabilities are a little
-    below 1, because a few sets cannot justify certainty.
-    """
-    n, n_classes = outcome.scores.shape
-    targets = np.where(outcome.one_hot, n + 1, 1 / (n_classes - 1)) / (n + 2)
-    scores = outcome.scores / outcome.spread
-
-    def loss(exponent: float) -> float:
-        return -float((targets * log_softmax(np.exp(exponent) * scores, axis=1)).sum())
-
-    best = minimize_scalar(loss, bounds=(-5, 5), method="bounded").x
-    return float(np.exp(best) / outcome.spread)
+    def tally(self, evaluator: Evaluator) -> tuple[Array, Array, Array]:
+        """Return the votes, the scores and the nearest similarities for the evaluator's queries."""
+        outcomes = evaluator.outcomes(self.members)
+        votes = [evened(one.scores, spread) for one, spread in zip(outcomes, self.spreads)]
+        each = votes, [one.scores for one in outcomes], [one.nearest for one in outcomes]
+        joint, scores, nearest = (np.tensordot(self.weights, np.array(one), 1) for one in each)
+        return joint, scores, nearest

@@ -7,6 +7,7 @@ from scipy import sparse
 from scipy.sparse.csgraph import connected_components
 from scipy.special import gammaln
 
+from evosub.geometry.dealing import firsts
 from evosub.geometry.sets import Array, flatten
 
 # Sets count as copies only if unrelated sets would be so alike with less than this probability.
@@ -38,21 +39,15 @@ def joined(*partitions: Any) -> Array:
 
     Sets that share a value in any of them end in one group, numbered by its first set.
     """
-    firsts = [_firsts(partition) for partition in partitions]
-    n = len(firsts[0])
-    return _linked(n, np.tile(np.arange(n), len(firsts)), np.concatenate(firsts))
-
-
-def _firsts(values: Any) -> Array:
-    """Return, for each value, the position where it first occurs."""
-    _, first, inverse = np.unique(values, return_index=True, return_inverse=True)
-    return first[inverse]
+    starts = [firsts(partition) for partition in partitions]
+    n = len(starts[0])
+    return _linked(n, np.tile(np.arange(n), len(starts)), np.concatenate(starts))
 
 
 def _linked(n: int, left: Array, right: Array) -> Array:
     """Group n sets by the links from `left` to `right`, and number each group by its first set."""
     links = sparse.coo_matrix((np.ones(len(left)), (left, right)), (n, n))
-    return _firsts(connected_components(links, directed=False)[1])
+    return firsts(connected_components(links, directed=False)[1])
 
 
 def _precisions(sets: list[Array]) -> list[np.dtype]:
@@ -128,7 +123,7 @@ def _log_chances(counts: Any, labels: Array) -> Array:
     """Return the log probability that random draws from a set's class give exactly that set."""
     entries, lengths = counts.tocoo(), np.ravel(counts.sum(1))
     classes = labels[entries.row].astype(np.int64)
-    pairs = _firsts(classes * counts.shape[1] + entries.col)
+    pairs = firsts(classes * counts.shape[1] + entries.col)
     shares = np.bincount(pairs, entries.data)[pairs] / np.bincount(labels, lengths)[classes]
     terms = entries.data * np.log(shares) - gammaln(entries.data + 1)
     return gammaln(lengths + 1) + np.bincount(entries.row, terms, len(labels))

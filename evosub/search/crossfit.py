@@ -9,8 +9,9 @@ There is one `FixedMap` or `EvolvingMap` for each feature map. Both compute an i
 """
 
 from collections.abc import Callable, Mapping, Sequence
+from copy import copy
 from dataclasses import dataclass, field, replace
-from functools import partial
+from functools import cache, partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -29,6 +30,9 @@ from evosub.search.individual import Amounts, Individual, Pool
 from evosub.search.outcome import Projection
 from evosub.search.parts import Part, name_of
 from evosub.search.plan import Plan
+
+# A `Table` keeps at most this many kernel matrices, which is a first population, and this much.
+MAX_KERNELS, KERNEL_BYTES = 40, 2**26
 
 
 @dataclass
@@ -77,6 +81,11 @@ class FixedMap:
     plan: Plan
     settings: Settings
     folds: list[Fold] = field(default_factory=list)
+    # The seeds as fitted so far, by the marks of the training pieces. Copies from `on` share it.
+    known_seeds: dict[Any, dict[str, Space]] = field(default_factory=dict)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"known_seeds": {}}
 
     def fit(self, seeds: dict[str, Part], choose_dimensions: Any, run: Any) -> None:
         """Map the sets, and fit the seeds on all training data and on each fold.
@@ -90,10 +99,18 @@ class FixedMap:
         self.k, self.query_k = dimensions[-1], self.settings.n_query_components or dimensions[-1]
         bases, self.energies = decompose(self.mapped[:n], self.k)
         self.training = Training(self.mapped[:n], plan.labels[:n], bases)
-        fitted = run(partial(self._fit_seeds, seeds), [None, *range(len(plan.splits))])
+        self.seeds = seeds
+        everything, *_ = run(self._spaces, [None, *(split.training for split in plan.splits)])
         traits = {"n_components": Choice(tuple(dimensions))} | self.settings.traits
-        self.pool = Pool(fitted[0][0], traits, self.name)
-        self.folds = run(self._fold, [*enumerate(fitted[1:])])
+        self.pool = Pool(everything, traits, self.name)
+        self.folds = run(self._fold, range(len(plan.splits)))
+
+    def on(self, plan: Plan, run: Any) -> "FixedMap":
+        """The same map and pool, on other folds of the same sets."""
+        other = copy(self)
+        other.plan, other.known_seeds = plan, self.known_seeds
+        other.folds = run(other._fold, range(len(plan.splits)))
+        return other
 
     @property
     def flops(self) -> float:
@@ -146,29 +163,61 @@ class FixedMap:
             return vectors(self.mapped, pieces)
         return flatten(self._transform(vectors(self.plan.sets, pieces)))
 
-    def _fit_seeds(self, seeds: dict[str, Part], number: int | None) -> tuple[Any, ...]:
-        """Fit the seeds on fold `number`, or on all training data if that is None.
+    def _decomposed(self, pieces: list[Piece], k: Any) -> tuple[Array, Array]:
+        """The bases and energies of some pieces. Those of whole training sets are already known."""
+        owners = [piece.owner for piece in pieces if piece.rows is None]
+        if k == self.k and len(owners) == len(pieces) and max(owners) < self.plan.n_training:
+            return self.training.bases[owners], self.energies[owners]
+        return decompose(self._pieces(pieces), k)
 
-        Return their spaces, and the bases and energies of the fold's references.
-        """
-        training, energies, kept = self.training, self.energies, np.arange(0)
-        if number is not None:
-            pieces, kept = self.plan.splits[number].training, self.plan.references[number]
-            sets, owners = self._pieces(pieces), [piece.owner for piece in pieces]
-            bases, energies = training.bases[owners], energies[owners]
-            if any(piece.rows is not None for piece in pieces):
-                bases, energies = decompose(sets, self.k)
-            training = Training(sets, self.plan.labels[owners], bases)
-        check = partial(Space.of, n_features=training.n_features)
-        spaces = {name: seed(training, then=check) for name, seed in seeds.items()}
-        return spaces, training.bases[kept], energies[kept]
+    def _spaces(self, pieces: list[Piece] | None) -> dict[str, Space]:
+        """Fit the seeds on these pieces, or on all training data for None."""
+        marks = pieces and tuple(piece.mark for piece in pieces)
+        if marks not in self.known_seeds:
+            training = self.training
+            if pieces is not None:
+                labels = self.plan.labels[[piece.owner for piece in pieces]]
+                bases, _ = self._decomposed(pieces, self.k)
+                training = Training(self._pieces(pieces), labels, bases)
+            check = partial(Space.of, n_features=training.n_features)
+            spaces = {name: seed(training, then=check) for name, seed in self.seeds.items()}
+            self.known_seeds[marks] = spaces
+        return self.known_seeds[marks]
 
-    def _fold(self, job: tuple[int, tuple[Any, ...]]) -> Fold:
-        number, (seeds, *references) = job
-        frame = Frame(self.pool, seeds)
-        queries = decompose(self._pieces(self.plan.splits[number].queries), self.query_k)
-        sides = (Subspaces(a, b, frame.directions) for a, b in (queries, references))
-        return Fold(seeds, frame, Pairs(*sides))
+    def _fold(self, number: int) -> Fold:
+        seeds = self._spaces(self.plan.splits[number].training)
+        frame, (references, queries) = Frame(self.pool, seeds), self.plan.sampled(number)
+        sides = self._decomposed(queries, self.query_k), self._decomposed(references, self.k)
+        return Fold(seeds, frame, Pairs(*(Subspaces(*side, frame.directions) for side in sides)))
+
+
+class Table:
+    """Some pieces, and the kernel matrices among them that the first few individuals have.
+
+    The searches that estimate the accuracy begin with the same individuals, and find them here.
+    """
+
+    def __init__(self, sets: list[Array], pieces: list[Piece]) -> None:
+        self.sets = vectors(sets, pieces)
+        self.places = {piece.mark: i for i, piece in enumerate(pieces)}
+        self.kept: dict[str, tuple[Array, Array]] = {}
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"kept": {}}
+
+    def find(self, pieces: list[Piece]) -> Array:
+        return np.array([self.places[piece.mark] for piece in pieces])
+
+    def kernel(
+        self, key: str, subspaces: Callable[[], Subspaces], how: Similarity
+    ) -> tuple[Array, Array]:
+        """Return the kernel matrix and the rank of each piece, from memory if `key` is known."""
+        if key in self.kept:
+            return self.kept[key]
+        found = kernels(subspaces(), [how])[0], subspaces().ranks()
+        if len(self.kept) < min(MAX_KERNELS, KERNEL_BYTES // found[0].nbytes):
+            self.kept[key] = found
+        return found
 
 
 @dataclass
@@ -185,17 +234,40 @@ class EvolvingMap:
     settings: Settings
 
     def __post_init__(self) -> None:
-        self.pieces, self.sides = self.plan.distinct_pieces()
-        self.n_features = self.features.transform(self.pieces[:1])[0][0].size
+        self.tables: list[Table] = []  # copies from `on` share this list
+        self._lay_out()
+        self.n_features = self.features.transform(self.table.sets[:1])[0][0].size
         traits = {"n_components": Choice((None,))} | self.settings.traits | self.features.traits
         self.pool = Pool({"plain": Space.everything(self.n_features)}, traits, self.name)
-        self.flops = len(self.pieces) * self.n_features**2 * (len(self.pieces) + 500)
+
+    def on(self, plan: Plan, run: Any) -> "EvolvingMap":
+        """The same map and pool, on other folds of the same sets."""
+        other = copy(self)
+        other.plan = plan
+        other._lay_out()
+        return other
+
+    def _lay_out(self) -> None:
+        """Find each fold's references and queries in a table that has all the plan's pieces."""
+        plan, pieces = self.plan, self.plan.pieces
+        marks = {piece.mark for piece in pieces}
+        if not any(marks <= table.places.keys() for table in self.tables):
+            self.tables.append(Table(plan.sets, pieces))
+        self.table = next(table for table in self.tables if marks <= table.places.keys())
+        self.sides = [[*map(self.table.find, plan.sampled(i))] for i in range(len(plan.splits))]
+
+    @property
+    def flops(self) -> float:
+        n = len(self.table.sets)
+        return n * self.n_features**2 * (n + 500)
 
     def scores(self, individual: Individual, amounts: Amounts, rule: Any) -> Array:
         """Score the held-out sets of all folds. The result is laid out as in `_decided`."""
-        member = self._member(individual, self.pieces)
-        subspaces, how = member.gallery.references, member.similarity
-        (kernel,), n_classes, scores = kernels(subspaces, [how]), len(self.plan.judged), []
+        how = self.settings.similarity(Space.everything(self.n_features).metric, individual.traits)
+        subspaces = cache(lambda: self._member(individual, self.table.sets).gallery.references)
+        key = repr([item for item in sorted(individual.traits.items()) if item[0] != "rule"])
+        kernel, ranks = self.table.kernel(key, subspaces, how)
+        n_classes, scores = len(self.plan.judged), []
         for (references, queries), labels in zip(self.sides, self.plan.reference_labels):
 
             def compare(
@@ -203,9 +275,8 @@ class EvolvingMap:
             ) -> Array:
                 if asked.n_components is None:
                     return kernel[np.ix_(rows, columns)]
-                return similarities(subspaces[rows], subspaces[columns], asked)
+                return similarities(subspaces()[rows], subspaces()[columns], asked)
 
-            ranks = subspaces.ranks()
             matches = Matches(compare, how, labels, n_classes, ranks[references], ranks[queries])
             scores.append(
                 _decided(rule, matches, partial(kernel.__getitem__, np.ix_(references, references)))

@@ -5,16 +5,24 @@ champion is the fittest individual that it has had.
 """
 
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
+import numpy as np
+
+from evosub.geometry.kinds import are_recordings
+from evosub.model.activity import Activity
+from evosub.model.calibration import calibrate
 from evosub.model.model import Model
-from evosub.search.committee import familiarity, joint_outcome, most_helpful, sharpness
+from evosub.model.roster import pictures_of
+from evosub.model.thirds import Thirds
+from evosub.search import estimate
+from evosub.search.committee import Ballot, most_helpful
+from evosub.search.estimate import ShortSearch
 from evosub.search.evaluator import Evaluator
 from evosub.search.individual import Individual
 from evosub.search.outcome import Outcome
-from evosub.search.validation import cross_chosen, of_search
 
 
 class Candidates(NamedTuple):
@@ -49,6 +57,8 @@ class Election:
         the niches get one vote each.
     probability : bool
         Calibrate the model's scores into probabilities.
+    tilts : bool
+        Tilt them towards classes with few training sets.
     """
 
     evaluator: Evaluator
@@ -56,21 +66,10 @@ class Election:
     pick: Callable[[list[Individual]], Any] | None
     complementary: bool
     probability: bool
+    tilts: bool
 
-    def hold(self, candidates: Candidates, earliest: Sequence[Individual] = ()) -> Committee:
-        """Choose and seat the committee, and estimate its accuracy on new sets.
-
-        `earliest` are the candidates of the search's first population.
-        """
-        committee = self._choose(candidates)
-        # Later candidates were bred to do well on the held-out sets, and do so even if the labels
-        # are random. The first ones were not, so the interval must also cover what they achieve.
-        if earliest and (found := committee.model.validation):
-            cautious = self._cross_validated(self.evaluator.outcomes(earliest))
-            found["low"] = min(found["low"], cautious["low"])
-        return committee
-
-    def _choose(self, candidates: Candidates) -> Committee:
+    def choose(self, candidates: Candidates) -> tuple[list[Individual], list[int]]:
+        """Return the individuals that vote, fittest first, and how many votes each has."""
         champions = candidates.champions
         if not champions:
             names = " or ".join(part.name for part in self.evaluator.objectives)
@@ -79,35 +78,50 @@ class Election:
             chosen = self.pick(list(candidates.front))
             if not isinstance(chosen, Individual):
                 raise ValueError(f"pick must return one of the individuals; got {chosen!r}")
-            return self.seat([chosen], [1])
-        if self.complementary:
-            distinct = {one.key: one for one in [*champions, *candidates.recent]}
-            return self._most_helpful(list(distinct.values()))
-        members = champions[: min(self.size, (len(champions) + 1) // 2)]
-        return self.seat(members, [1] * len(members))
+            return [chosen], [1]
+        if not self.complementary:
+            members = champions[: min(self.size, (len(champions) + 1) // 2)]
+            return members, [1] * len(members)
+        # The fittest individual comes first, and then in turn whichever helps the committee most.
+        eligible = [*{one.key: one for one in [*champions, *candidates.recent]}.values()]
+        votes = Counter(most_helpful(self.evaluator.outcomes(eligible), self.size, again=True))
+        places = sorted(votes, key=lambda i: -eligible[i].fitness.values[0])
+        return [eligible[i] for i in places], [votes[i] for i in places]
 
-    def seat(self, members: list[Individual], votes: list[int]) -> Committee:
-        """Build and calibrate the model in which these individuals vote."""
-        model, outcomes = self.evaluator.model(members, votes), self.evaluator.outcomes(members)
-        for member, outcome in zip(model.members, outcomes):
-            member.spread = outcome.spread if self.probability else None
-        held_out, plan = joint_outcome(outcomes, model.members), self.evaluator.scorer.plan
-        model.sharpness = sharpness(held_out) if self.probability else None
-        model.familiarity = familiarity(outcomes, model.members, plan.usual)
-        model.validation = of_search(plan, held_out.scores.argmax(1), self.evaluator.classes)
-        return Committee(members, votes, model, held_out)
+    def ballot(self, members: list[Individual], votes: list[int]) -> Ballot:
+        return Ballot.of(self.evaluator, members, votes, even=self.probability)
 
-    def _most_helpful(self, eligible: list[Individual]) -> Committee:
-        """Choose the fittest individual, and then in turn whichever helps the committee most."""
-        outcomes = self.evaluator.outcomes(eligible)
-        votes = Counter(most_helpful(outcomes, self.size, again=True))
-        chosen = sorted(votes, key=lambda i: -eligible[i].fitness.values[0])
-        committee = self.seat([eligible[i] for i in chosen], [votes[i] for i in chosen])
-        # The committee was chosen on the held-out sets, so its accuracy on them is too high.
-        # Replace that figure by one from committees that were chosen on other sets.
-        committee.model.validation = self._cross_validated(outcomes)
-        return committee
+    def seat(
+        self,
+        members: list[Individual],
+        votes: list[int],
+        names: list[str] | None = None,
+        search: ShortSearch | None = None,
+    ) -> Committee:
+        """Build and calibrate the model in which these individuals vote.
 
-    def _cross_validated(self, outcomes: list[Outcome]) -> dict[str, Any]:
-        plan = self.evaluator.scorer.plan
-        return of_search(plan, cross_chosen(outcomes, plan, self.size), self.evaluator.classes)
+        `names` are those of the training sets. `search` repeats the search on less data. Without
+        it, the model states no accuracy.
+        """
+        evaluator, ballot = self.evaluator, self.ballot(members, votes)
+        model, plan = evaluator.model(members, votes), evaluator.scorer.plan
+        for member, spread in zip(model.members, ballot.spreads):
+            member.spread = spread
+        sets = plan.sets[: plan.n_training]
+        model.names, model.pictures, model.tilt = (
+            names,
+            pictures_of(sets),
+            0 if self.tilts else None,
+        )
+        model.activity = Activity.of(sets) if are_recordings(sets) else None
+        heads = estimate.groups_of(evaluator)[: len(sets)]
+        given = evaluator.groups
+        model.groups = np.array([f"#{i}" if given is None else str(given[i]) for i in heads])
+        held = estimate.held_out(evaluator, ballot, model.activity, search)
+        calibrate(model, held, self.probability)
+        cut = np.unique(held.owners[held.size < 1])
+        model.thirds = Thirds.of(model, cut, [sets[i] for i in cut])
+        best, scores = evaluator.outcomes(members[:1])[0], ballot.tally(evaluator)[0]
+        return Committee(
+            members, votes, model, Outcome(scores, best.targets, best.classes, best.n_genes)
+        )

@@ -1,19 +1,24 @@
 """The evaluator, which computes the fitness of individuals, in parallel and with a cache."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from copy import copy
 from functools import partial
 from typing import Any
 
 import numpy as np
 
-from evosub.geometry.sets import Array, checked_with_layout
+from evosub.geometry.bookkeeping import checked_for_fit
+from evosub.geometry.sets import Array
 from evosub.geometry.similarity import check_measure
 from evosub.geometry.subspaces import check_dimensions
 from evosub.geometry.training import Training
 from evosub.model.learning import learn
 from evosub.model.model import Member, Model
+from evosub.model.roster import check_groups
 from evosub.model.traits import Choice, Range
 from evosub.search import arguments, folds
+from evosub.search.copies import find_copies
 from evosub.search.crossfit import EvolvingMap, FixedMap, Settings
 from evosub.search.folds import Piece, Split
 from evosub.search.individual import Individual, Pool
@@ -116,7 +121,7 @@ class Evaluator:
         y_val: Any = None,
         n_jobs: int | None = None,
     ) -> None:
-        sets, self.layout = checked_with_layout(X)
+        sets, self.layout = checked_for_fit(X, y)
         self.classes, self.labels = check_labels(y, len(sets))
         check_measure(n_angles, similarity)
         check_dimensions(1, n_query_components, 1)
@@ -128,12 +133,8 @@ class Evaluator:
         measure = n_query_components, n_angles, similarity
         plan = self._plan(sets, cv, short_queries, groups, X_val, y_val)
         maps: dict[str, FixedMap | EvolvingMap] = {}
-        seconds = sum(values.size for values in sets) / 5e7
-        with Workers(None, n_jobs, seconds, require="sharedmem") as threads:
-
-            def run(function: Callable[[Any], Any], items: list[Any]) -> list[Any]:
-                return threads.map(lambda _, item: function(item), items)
-
+        self.n_jobs = n_jobs
+        with _threads(sets, n_jobs) as run:
             for name, part in arguments.fitted_maps(features, sets).items():
                 if getattr(part, "traits", None):
                     maps[name] = EvolvingMap(name, part, plan, Settings(soft, rules, *measure))
@@ -145,9 +146,20 @@ class Evaluator:
                 settings = Settings(traits if plain else soft, rules, *measure)
                 maps[name] = fixed = FixedMap(name, part, plan, settings)
                 fixed.fit(seeds, partial(arguments.dimensions, k), run)
+        self._begin(maps, plan)
+
+    def on(self, plan: Plan, names: Iterable[str] | None = None) -> "Evaluator":
+        """An evaluator of the same individuals on other folds, for all feature maps or `names`."""
+        other, maps = copy(self), self.scorer.maps
+        with _threads(plan.sets, self.n_jobs) as run:
+            other._begin({name: maps[name].on(plan, run) for name in names or maps}, plan)
+        return other
+
+    def _begin(self, maps: dict[str, FixedMap | EvolvingMap], plan: Plan) -> None:
         self.pools = {name: view.pool for name, view in maps.items()}
         self.scorer = Scorer(maps, plan, self.classes[plan.judged], self.objectives)
-        self.workers = Workers(self.scorer, n_jobs, max(one.flops for one in maps.values()) / 1e11)
+        seconds = max(one.flops for one in maps.values()) / 1e11
+        self.workers = Workers(self.scorer, self.n_jobs, seconds)
         self.cache: dict[str, tuple[float, ...]] = {}
         # These values come from a checkpoint. Each enters `cache` only when the search asks for it.
         self.stored: dict[str, tuple[float, ...]] = {}
@@ -163,8 +175,10 @@ class Evaluator:
         self, sets: list[Array], cv: Any, short: bool, groups: Any, X_val: Any, y_val: Any
     ) -> Plan:
         n = len(sets)
+        self.groups, self.copies = check_groups(groups, n), find_copies(sets, self.labels)
         if X_val is None and y_val is None:
-            return Plan(sets, self.labels, n, folds.splits(sets, self.labels, cv, groups), short)
+            made = folds.splits(sets, self.labels, cv, groups, self.copies)
+            return Plan(sets, self.labels, n, made, short)
         extra, targets = arguments.validation(X_val, y_val, self.classes, self.layout)
         split = Split([*map(Piece, range(n))], [*map(Piece, range(n, n + len(extra)))])
         return Plan(sets + extra, np.r_[self.labels, targets], n, [split])
@@ -307,3 +321,11 @@ class Evaluator:
         spreads = np.array([outcome.spread for outcome in self.outcomes(individuals)])
         weights = (1 if votes is None else np.asarray(votes)) / spreads
         return weights / weights.sum()
+
+
+@contextmanager
+def _threads(sets: list[Array], n_jobs: int | None) -> Iterator[Callable[[Any, Any], list[Any]]]:
+    """Yield a function like `map`, which uses several threads if the sets are large enough."""
+    seconds = sum(values.size for values in sets) / 5e7
+    with Workers(None, n_jobs, seconds, require="sharedmem") as threads:
+        yield lambda function, items: threads.map(lambda _, item: function(item), list(items))

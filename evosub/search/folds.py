@@ -10,7 +10,9 @@ from typing import Any, NamedTuple
 import numpy as np
 from sklearn.model_selection import check_cv
 
+from evosub.geometry.dealing import count_groups, dealt
 from evosub.geometry.sets import Array, SetError
+from evosub.model.roster import check_groups
 from evosub.search.copies import find_copies, joined
 
 
@@ -19,6 +21,17 @@ class Piece(NamedTuple):
 
     owner: int
     rows: Array | None = None
+
+    @property
+    def mark(self) -> tuple[int, bytes | None]:
+        """A hashable value that equal pieces share."""
+        return int(self.owner), None if self.rows is None else self.rows.tobytes()
+
+    def part(self, rows: Array | None) -> "Piece":
+        """The piece that consists of these of its own rows, or all of it for None."""
+        if rows is None:
+            return self
+        return Piece(self.owner, rows if self.rows is None else self.rows[rows])
 
 
 class Split(NamedTuple):
@@ -40,8 +53,7 @@ def splits(
 
     `copies` is the result of `find_copies`, for a caller that already has it.
     """
-    if groups is not None and len(groups) != len(labels):
-        raise ValueError(f"there are {len(labels)} sets but {len(groups)} groups")
+    check_groups(groups, len(labels))
     copies = find_copies(sets, labels) if copies is None else copies
     if cv is None or isinstance(cv, Integral):
         if cv is not None and int(cv) < 2:
@@ -68,16 +80,27 @@ def splits(
     return made
 
 
+def splits_of(
+    pieces: list[Piece], lengths: list[int], labels: Array, groups: Any, copies: Array
+) -> list[Split]:
+    """Divide the training pieces of a fold into two folds of their own.
+
+    `lengths`, `labels`, `groups` and `copies` describe all sets.
+    """
+    owners = [piece.owner for piece in pieces]
+    own_lengths = [lengths[i] if rows is None else len(rows) for i, rows in pieces]
+    own_groups = None if groups is None else np.asarray(groups)[owners]
+    return [
+        Split(*([pieces[i].part(rows) for i, rows in side] for side in split))
+        for split in _own_splits(own_lengths, labels[owners], 2, own_groups, copies[owners])
+    ]
+
+
 def on_both_sides(split: Split, groups: Array) -> tuple[int, int] | None:
     """A training set and a held-out set of the same group, if there are any."""
     training, queries = ([piece.owner for piece in side] for side in split)
     _, left, right = np.intersect1d(groups[training], groups[queries], return_indices=True)
     return (training[left[0]], queries[right[0]]) if len(left) else None
-
-
-def count_groups(labels: Array, groups: Array) -> Array:
-    """How many groups each class has, where both are given as numbers."""
-    return np.bincount(np.unique(np.c_[labels, groups], axis=0)[:, 0])
 
 
 def _own_splits(
@@ -98,10 +121,7 @@ def _own_splits(
         cut = lone & (np.bincount(together)[together] == 1) & (groups is None)
     staying = ~cut & ~np.isin(together, together[~lone])
     n_folds = cv or (3 if cut.any() else min(5, counts.max()))
-    # Deal the groups out class by class, so that each class is spread over the folds.
-    dealt = np.unique(together[~staying])
-    fold_of = np.full(len(labels), -1)
-    fold_of[dealt] = np.argsort(np.lexsort((dealt, labels[dealt]))) % n_folds
+    fold_of = dealt(labels, together, staying, n_folds)
     # Of the copies that are cut into parts, each class uses only the first. Otherwise a held-out
     # part of one copy would be in training as part of another.
     originals = np.unique(np.c_[labels, copies], axis=0, return_index=True)[1]
@@ -110,7 +130,7 @@ def _own_splits(
         split = Split([], [])
         for i in used:
             if not cut[i]:
-                split[int(fold_of[together[i]] == fold)].append(Piece(i))
+                split[int(fold_of[i] == fold)].append(Piece(i))
                 continue
             held = np.array_split(np.arange(lengths[i]), n_folds)[fold]
             if 0 < len(held) < lengths[i]:

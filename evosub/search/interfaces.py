@@ -43,8 +43,8 @@ class Context:
     operators : list of str, default=[]
         The names of the operators that have worked on the child so far.
     outcomes : callable, default=None
-        Takes individuals, and returns the `Outcome` of each. One that has not been scored yet counts
-        as a candidate, towards the budget too. It is None outside a search.
+        Takes individuals, and returns the `Outcome` of each. One that has not been scored yet
+        counts as a candidate, towards the budget too. It is None outside a search.
 
     Examples
     --------

@@ -30,9 +30,6 @@ Callback = Callable[["Search"], Any]
 IDLE_GENERATIONS, IDLE_CANDIDATES = 50, 2000
 # This many of the latest distinct candidates are kept, for a committee to be chosen from.
 N_RECENT = 400
-# This many of the first are kept too, for a cautious estimate of the accuracy. That is all of a
-# default population. Scoring a large one again would slow the fit.
-N_EARLIEST = 40
 
 
 class _OutOfBudget(BaseException):
@@ -72,14 +69,14 @@ class Search:
         A row for each distinct candidate: where it came from and how it did.
     recent : deque of Individual
         The latest few hundred distinct candidates, which a committee may draw on.
-    earliest : list of Individual
-        The distinct candidates of the first population, up to 40.
     seconds : float
         The time spent on the generations so far.
     progress : float
         From 0 to 1, how much of the budget was used when the latest generation began.
     complete : bool
         False if the budget ended the latest generation early.
+    beginning : numpy.random.Generator or None
+        A copy of `rng` as it was before the first population.
 
     Examples
     --------
@@ -110,10 +107,10 @@ class Search:
     history: tools.Logbook = field(default_factory=tools.Logbook)
     lineage: list[dict[str, Any]] = field(default_factory=list)
     recent: deque[Individual] = field(default_factory=partial(deque, maxlen=N_RECENT))
-    earliest: list[Individual] = field(default_factory=list)
     seconds: float = 0.0
     progress: float = 0.0
     complete: bool = True  # false if the budget ended the last generation early
+    beginning: Generator | None = None
     _born: set[str] = field(default_factory=set)
     _tried: list[Individual] = field(default_factory=list)
     _idle: tuple[int, int] = (0, 0)
@@ -160,6 +157,7 @@ class Search:
 
     def _generate(self) -> list[Individual]:
         if not self.history:
+            self.beginning = deepcopy(self.rng)
             return self.founders(self.population_size)
         candidates = list(self.strategy.generate(self))
         if not candidates or not all(isinstance(one, Individual) for one in candidates):
@@ -283,8 +281,6 @@ class Search:
                 self.champions[one.niche].update([one])
                 self.front.update([one])
                 self.recent.append(deepcopy(one))
-                if not self.history and len(self.earliest) < N_EARLIEST:
-                    self.earliest.append(self.recent[-1])
         # Otherwise each individual would keep all its ancestors in memory.
         one.parents = ()
 

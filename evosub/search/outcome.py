@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from evosub.geometry.sets import Array
+from evosub.model.held_out import spread_of
 from evosub.search.individual import Individual
 
 
@@ -116,7 +117,7 @@ class Outcome:
     @property
     def spread(self) -> float:
         """The typical standard deviation of one set's scores."""
-        return float(self.scores.std(1).mean()) + 1e-6
+        return spread_of(self.scores)
 
     @property
     def separation(self) -> float:

@@ -5,16 +5,30 @@ classifies, and its references are the training pieces that they are compared wi
 """
 
 from collections.abc import Callable
-from typing import Any
+from typing import NamedTuple
 
 import numpy as np
 
+from evosub.geometry.dealing import sample
 from evosub.geometry.sets import Array
-from evosub.search.folds import Piece, Split, vectors
+from evosub.search.folds import Piece, Split
 from evosub.search.outcome import Projection
 
+
+class Limits(NamedTuple):
+    """The most classes, references in a fold, and queries in all folds that a plan looks at."""
+
+    classes: int
+    references: int
+    queries: int
+
+
 # These limit what fitness looks at, so that its cost stops growing with the data.
-MAX_CLASSES, MAX_REFERENCES, MAX_QUERIES = 100, 200, 400
+FOR_FITNESS = Limits(classes=100, references=200, queries=400)
+
+
+class NothingHeldOut(ValueError):
+    """No fold has a set to classify."""
 
 
 class Plan:
@@ -30,6 +44,8 @@ class Plan:
         The folds before sampling.
     short : bool, default=False
         Replace each held-out piece by three queries: its two halves, and a random fifth of it.
+    limits : Limits, default=FOR_FITNESS
+        The size of the sample.
 
     Attributes
     ----------
@@ -43,10 +59,6 @@ class Plan:
         For each fold, the class of each reference and of each query, as a column of the scores.
     targets : ndarray
         The `query_labels` of all folds, joined.
-    sources : ndarray
-        For each query, a number that is shared by all queries cut from the same held-out piece.
-    usual : ndarray of bool
-        For each query, False if it is a random fifth. Those are left out of accuracy estimates.
     """
 
     def __init__(
@@ -56,23 +68,23 @@ class Plan:
         n_training: int,
         made: list[Split],
         short: bool = False,
+        limits: Limits = FOR_FITNESS,
     ):
         self.sets, self.labels, self.n_training = sets, labels, n_training
-        limit = MAX_QUERIES // (3 if short else 1)
+        self.made, self.short = made, short
+        limit = limits.queries // (3 if short else 1)
         classes = np.unique(labels[:n_training])
-        self.judged = sample(classes, classes, classes, MAX_CLASSES)
+        self.judged = sample(classes, classes, classes, limits.classes)
         self.splits, self.references, self.reference_labels, self.query_labels = [], [], [], []
-        lengths: list[int] = []
         for training, queries in made:
             seen, held = (np.array([i for i, _ in side], int) for side in (training, queries))
-            references = sample(labels[seen], seen, self.judged, MAX_REFERENCES)
+            references = sample(labels[seen], seen, self.judged, limits.references)
             known = labels[seen[references]]
             kept = sample(labels[held], held, known, -(-limit // len(made)))
             if len(kept):
                 asked = [queries[i] for i in kept]
                 parts = [_shorter(piece, sets) if short else [piece] for piece in asked]
                 asked = [part for some in parts for part in some]
-                lengths += [*map(len, parts)]
                 self.splits.append(Split(training, asked))
                 targets = labels[[piece.owner for piece in asked]]
                 self.references.append(references)
@@ -80,40 +92,26 @@ class Plan:
                 self.query_labels.append(np.searchsorted(self.judged, targets))
         if not self.splits:
             if n_training == len(classes) and all(len(one) == 1 for one in sets[:n_training]):
-                raise ValueError(
+                raise NothingHeldOut(
                     "nothing can be held out for a search, as every class has a single image or "
                     "vector; give some class a second one, or use plain MSM (--method msm)"
                 )
-            raise ValueError(
+            raise NothingHeldOut(
                 "nothing can be held out for a search: no fold keeps a held-out set's class in "
                 "training; give the classes more sets or groups, or use plain MSM (--method msm)"
             )
         self.targets = np.concatenate(self.query_labels)
-        self.sources = np.repeat(np.arange(len(lengths)), lengths)
-        self.usual = np.concatenate([np.arange(n) < 2 for n in lengths])
 
     def sampled(self, number: int) -> Split:
         """One fold's references and queries."""
         training, queries = self.splits[number]
         return Split([training[i] for i in self.references[number]], queries)
 
-    def distinct_pieces(self) -> tuple[list[Array], list[tuple[Array, Array]]]:
-        """Each sampled piece once, and where each fold's references and queries are among them."""
-        places: dict[Any, int] = {}
-        pieces: list[Piece] = []
-        sides = []
-
-        def place(piece: Piece) -> int:
-            mark = piece.owner, None if piece.rows is None else piece.rows.tobytes()
-            if mark not in places:
-                places[mark] = len(pieces)
-                pieces.append(piece)
-            return places[mark]
-
-        for number in range(len(self.splits)):
-            references, queries = (np.array([*map(place, side)]) for side in self.sampled(number))
-            sides.append((references, queries))
-        return vectors(self.sets, pieces), sides
+    @property
+    def pieces(self) -> list[Piece]:
+        """Each sampled piece once."""
+        sides = (side for number in range(len(self.splits)) for side in self.sampled(number))
+        return [*{piece.mark: piece for side in sides for piece in side}.values()]
 
     def projections(
         self, spaces: list[Array], mapped: Callable[[list[Piece]], list[Array]]
@@ -138,16 +136,3 @@ def _shorter(piece: Piece, sets: list[Array]) -> list[Piece]:
     rng = np.random.default_rng([piece.owner, rows[0]])
     fifth = np.sort(rng.permutation(rows)[: max(1, len(rows) // 5)])
     return [Piece(piece.owner, part) for part in [*np.array_split(rows, 2), fifth]]
-
-
-def sample(labels: Array, owners: Array, allowed: Array, limit: int) -> Array:
-    """Choose at most `limit` positions whose labels are in `allowed`, evenly over the classes.
-
-    `owners` gives the set at each position. Each set has a fixed random priority, so that all folds
-    prefer the same sets.
-    """
-    luck = np.random.default_rng(0).random(owners.max(initial=0) + 1)[owners]
-    positions = np.flatnonzero(np.isin(labels, allowed))
-    positions = positions[np.lexsort((luck[positions], labels[positions]))]
-    place = np.arange(len(positions)) - np.searchsorted(labels[positions], labels[positions])
-    return np.sort(positions[np.lexsort((luck[positions], place))[:limit]])

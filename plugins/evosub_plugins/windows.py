@@ -16,6 +16,9 @@ N_WINDOWS = 8000
 # That number stays within these limits, but never exceeds the median length of the training sets.
 LEAST_WINDOWS, MOST_WINDOWS = 24, 4096
 LARGEST = 30  # standard deviations; a reading beyond that is a glitch, and is cut back
+# A channel counts as at most this many times as loud as another. Beyond that, they probably have
+# different units, and the loud one would drown the other.
+LOUDEST = 4
 
 
 @dataclass(eq=False)
@@ -91,6 +94,9 @@ class Windows:
     draw: int = 0
     fitted: dict[str, Any] = field(default_factory=dict, repr=False)
 
+    # This tells a model that its sets are stretches of a signal, so that it may cut a long one.
+    sequential = True
+
     @property
     def traits(self) -> dict[str, Any]:
         traits = {
@@ -119,11 +125,14 @@ class Windows:
         sample = without_glitches(sample.reshape(len(sample), -1))
         spread = sample.std(0)
         spread = np.where(spread > 0, spread, spread.max() or 1)
-        weights = (spread / spread.max()) ** (1 - _share(self.standardise))
+        loudness = np.maximum(spread / spread.max(), 1 / LOUDEST)
+        weights = loudness ** (1 - _share(self.standardise))
         weights *= np.random.default_rng(self.draw).lognormal(0, self.unevenness, len(spread))
-        length = float(np.median([*map(len, sets)]))
+        lengths = [*map(len, sets)]
+        length = float(np.median(lengths))
         n_windows = np.clip(N_WINDOWS // len(sets), LEAST_WINDOWS, MOST_WINDOWS)
         fitted = {"centre": sample.mean(0), "spread": spread, "weights": weights, "length": length}
+        fitted["lengths"] = min(lengths), max(lengths)
         fitted["n_windows"] = int(min(n_windows, np.ceil(length)))
         windows = replace(self, fitted=fitted)._windows(sets[:: 1 + len(sets) // 24])
         distances = ((windows - np.median(windows[:, ::4], axis=(0, 1))) ** 2).sum(2)
@@ -192,8 +201,10 @@ class Windows:
         middles = _times(self.fitted["n_windows"])[:, None] * lengths
         if self.order == "none":
             return signal[starts + middles.astype(int)]
-        # A timed window grows with its sequence, as if all were stretched to the same length.
-        step = self.step * (lengths / self.fitted["length"] if self.order == "timed" else 1)
+        # A timed window grows with its sequence, as if all were stretched to the same length. That
+        # holds only as far as the training sets show it, or a longer signal would seem faster.
+        stretch = lengths.clip(*self.fitted.get("lengths", (1, None))) / self.fitted["length"]
+        step = self.step * (stretch if self.order == "timed" else 1)
         edges = middles + (np.arange(self.taps + 1) - self.taps / 2) * step
         # A stretch's mean comes from the running sum at its two edges. That sum is interpolated
         # between samples, and beyond the ends of a set its first and last samples are repeated.
