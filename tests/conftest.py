@@ -7,6 +7,7 @@ import pytest
 from hypothesis import settings
 
 import evosub
+from evosub.search.election import Election
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=25, database=None)
 settings.load_profile("seeded")
@@ -45,6 +46,13 @@ def small():
     """Makes a quick evolved classifier with the published operators."""
     settings = {"population_size": 12, "n_generations": 4, "survival_rate": 0.3, "random_state": 0}
     return lambda **more: evosub.EvolvedSubspaceClassifier.paper(**settings | more)
+
+
+@pytest.fixture
+def without_estimate(monkeypatch):
+    """Leaves out the short searches that estimate the accuracy, for tests that count calls."""
+    seat = Election.seat
+    monkeypatch.setattr(Election, "seat", lambda *arguments: seat(*arguments[:4]))
 
 
 @pytest.fixture(scope="session")

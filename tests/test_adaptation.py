@@ -208,7 +208,7 @@ def test_retune_moves_traits_within_their_values_and_leaves_the_genes(data):
     parent, rng = pool.individual(pool.genes("gds")), np.random.default_rng(0)
     children = [plugins.Retune(0, 0.1)(parent.with_genes(parent), rng) for _ in range(400)]
     for child in children:
-        assert child == parent
+        assert list(child) == list(parent)
         assert sum(child.traits[name] != value for name, value in parent.traits.items()) == 1
     assert {child.n_components for child in children} == {1, 2, 3}
     places = [pool.traits["softness"].position(c.traits["softness"]) for c in children]

@@ -31,6 +31,7 @@ class Interruptible:
 
 
 @pytest.mark.parametrize("calls", [5, 15, 27])
+@pytest.mark.usefixtures("without_estimate")
 def test_resuming_after_ctrl_c_ends_as_an_unbroken_run(data, small, tmp_path, calls):
     settings = {"mutation": "mix", "fitness": Interruptible(), "n_generations": 10, "committee": 3}
     whole = small(**settings).fit(data.X, data.y)

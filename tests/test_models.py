@@ -84,8 +84,8 @@ def test_foreign_files_are_refused_and_never_run(tmp_path):
         with pytest.raises(ValueError, match=f"{name} is damaged"):
             load_model(tmp_path / name)
     assert not (tmp_path / "ran").exists()
-    write_archive(tmp_path / "new", "model", 3, {})
-    with pytest.raises(ValueError, match="has format 3"):
+    write_archive(tmp_path / "new", "model", 4, {})
+    with pytest.raises(ValueError, match="has format 4"):
         load_model(tmp_path / "new")
     with pytest.raises(ValueError, match="checkpoint, not a model"):
         load_model(STORED / "checkpoint-1.npz")
@@ -160,7 +160,7 @@ def test_galleries_share_their_sets_and_plugins_are_named(data, small, tmp_path,
     model = small(features={"a": Power(), "b": Power()}, committee=4, rules=["nearest"])
     model.fit(data.X, data.y).model_.members += clone(model).fit(data.X, data.y).model_.members
     save_model(model, tmp_path / "m")
-    record = read_archive(tmp_path / "m", "model", 2)["estimator"]["fitted"]["model"]
+    record = read_archive(tmp_path / "m", "model", 3)["estimator"]["fitted"]["model"]
     assert [one["collection"] for one in record["galleries"]] == [0] * len(model.model_.members)
     (collection,) = record["collections"]
     assert_allclose(collection["vectors"], np.concatenate(data.X), rtol=1e-6)
@@ -191,11 +191,11 @@ def test_galleries_share_their_sets_and_plugins_are_named(data, small, tmp_path,
 )
 def test_arrays_that_do_not_fit_are_refused(data, tmp_path, place, key, spoil):
     save_model(MutualSubspaceClassifier(space="gds").fit(data.X, data.y), tmp_path / "m")
-    content = read_archive(tmp_path / "m", "model", 2)
+    content = read_archive(tmp_path / "m", "model", 3)
     record = content["estimator"]["fitted"]["model"]
     record = record[place][0] if place else record
     record[key] = spoil(record[key])
-    write_archive(tmp_path / "m", "model", 2, content)
+    write_archive(tmp_path / "m", "model", 3, content)
     for read in load_model, read_predictor:
         with pytest.raises(ValueError, match="m is damaged"):
             read(tmp_path / "m")

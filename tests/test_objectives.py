@@ -32,6 +32,7 @@ def wide():
 
 
 @pytest.mark.parametrize("strategy", ["ga", "nsga2", "de"])
+@pytest.mark.usefixtures("without_estimate")
 def test_the_front_is_all_that_nothing_scored_beats(data, small, strategy):
     seen = set()
 

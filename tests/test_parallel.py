@@ -88,6 +88,7 @@ def test_overlapping_fits_agree_and_restore_the_blas_threads(data, small, two_bl
     assert blas_threads() == {2}
 
 
+@pytest.mark.usefixtures("without_estimate")
 def test_dask_gives_the_local_results_even_when_a_worker_dies(data, small, client, tmp_path):
     class Fitness:
         """Notes each arrival on a worker, and kills the first worker to see a third space."""

@@ -78,6 +78,7 @@ def assert_same(resumed, whole, data):
         lambda: {"fitness": lambda outcome: Fuse()(outcome) - 0.01 * len(outcome.individual)},
     ],
 )
+@pytest.mark.usefixtures("without_estimate")
 def test_after_ctrl_c(data, make, settings):
     interrupt(make(**settings()), data)
     resumed = make(**settings()).fit(data.X, data.y)
@@ -163,6 +164,7 @@ def test_a_warm_start_resumes_and_is_extended(data, make, tmp_path):
         warm(tmp_path / "run", random_state=1).set_params(n_generations=8).fit(data.X, data.y)
 
 
+@pytest.mark.usefixtures("without_estimate")
 def test_auto_resumes(data, tmp_path):
     search = EvolvedSubspaceClassifier(fitness=Fuse(), population_size=12, n_generations=4)
     whole = AutoSubspaceClassifier(search=search, random_state=0)

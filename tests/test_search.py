@@ -92,6 +92,7 @@ def test_best_never_falls_and_starts_at_or_above_the_seeds(data, small):
     )
 
 
+@pytest.mark.usefixtures("without_estimate")
 def test_each_distinct_space_is_scored_once(data, small):
     seen = []
     model = small(fitness=lambda outcome: seen.append(0) or outcome.separation, n_generations=20)
@@ -208,6 +209,7 @@ def test_stopping_records_its_reason(data, small, callback, reason):
     assert (model.stop_reason_, len(model.history_) < 50) == (reason, True)
 
 
+@pytest.mark.usefixtures("without_estimate")
 def test_users_own_validation(data, small):
     sizes = []
     model = small(fitness=lambda outcome: sizes.append(len(outcome.targets)) or 0, n_generations=0)
@@ -217,9 +219,9 @@ def test_users_own_validation(data, small):
     assert sizes[-1] == 12
 
 
+@pytest.mark.usefixtures("without_estimate")
 def test_large_problems_are_sampled(data, small, monkeypatch):
-    for name, limit in ("MAX_CLASSES", 2), ("MAX_REFERENCES", 3), ("MAX_QUERIES", 4):
-        monkeypatch.setattr(plan, name, limit)
+    monkeypatch.setattr(plan.Plan.__init__, "__defaults__", (False, plan.Limits(2, 3, 4)))
     shapes = []
     model = small(fitness=lambda outcome: shapes.append(outcome.scores.shape) or outcome.separation)
     assert model.fit(data.X, data.y).class_scores(data.test).shape == (30, 3)

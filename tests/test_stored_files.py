@@ -24,7 +24,7 @@ def unzipped(version, folder):
         return dict(expected)
 
 
-@pytest.mark.parametrize("version", [1, 2])
+@pytest.mark.parametrize("version", [1, 2, 3])
 @pytest.mark.parametrize("name", samples.models())
 def test_a_model_scores_as_it_did_and_can_be_saved_again(tmp_path, name, version):
     then, queries = unzipped(version, tmp_path)[name], samples.data(name, 2)[0]
@@ -40,7 +40,7 @@ def test_a_model_scores_as_it_did_and_can_be_saved_again(tmp_path, name, version
     assert (repr(again), vars(again).keys()) == (repr(model), vars(model).keys())
 
 
-@pytest.mark.parametrize("version", [1, 2])
+@pytest.mark.parametrize("version", [1, 2, 3])
 def test_settings_and_results_are_all_there(tmp_path, version):
     unzipped(version, tmp_path)
     mutual, rotated, auto = (load_model(tmp_path / name) for name in ("mutual", "rotated", "auto"))
@@ -79,8 +79,9 @@ def test_an_unfinished_search_of_format_1_goes_on(tmp_path, name):
     assert model.set_params(n_generations=5).fit(*samples.data(name)).history_[:4] == history
 
 
-def test_an_unfinished_search_of_format_2_ends_as_it_did(tmp_path):
-    then = unzipped(2, tmp_path)["paper.best"]
+@pytest.mark.parametrize("version", [2, 3])
+def test_an_unfinished_search_ends_as_it_did(tmp_path, version):
+    then = unzipped(version, tmp_path)["paper.best"]
     model = samples.searches()["paper"].set_params(checkpoint=tmp_path / "paper.unfinished")
     assert_allclose([row["best"] for row in model.fit(*samples.data("")).history_], then, 1e-4)
 
@@ -129,18 +130,18 @@ def keys(node, path=""):
 
 
 @pytest.mark.parametrize("name", samples.models())
-def test_format_2_is_still_written_with_the_same_keys(tmp_path, name):
-    unzipped(2, tmp_path)
+def test_format_3_is_still_written_with_the_same_keys(tmp_path, name):
+    unzipped(3, tmp_path)
     save_model(load_model(tmp_path / name), tmp_path / "again")
-    then, now = (keys(read_archive(tmp_path / one, "model", 2)) for one in (name, "again"))
+    then, now = (keys(read_archive(tmp_path / one, "model", 3)) for one in (name, "again"))
     assert now == then
 
 
 def test_a_setting_that_a_file_lacks_gets_its_default(tmp_path):
-    unzipped(2, tmp_path)
-    content = read_archive(tmp_path / "mutual", "model", 2)
+    unzipped(3, tmp_path)
+    content = read_archive(tmp_path / "mutual", "model", 3)
     del content["estimator"]["settings"]["threshold"]
-    write_archive(tmp_path / "mutual", "model", 2, content)
+    write_archive(tmp_path / "mutual", "model", 3, content)
     assert load_model(tmp_path / "mutual").threshold is None
 
 

@@ -121,6 +121,7 @@ def test_the_budget_is_exact_for_each_estimator(data, small, strategy):
 
 
 @every_strategy
+@pytest.mark.usefixtures("without_estimate")
 def test_the_fitness_is_called_once_for_each_evaluation(data, small, strategy):
     calls = []
     model = small(strategy=strategy, mutation="rescale", max_evaluations=40, population_size=2)

@@ -1,7 +1,7 @@
 """Teach a saved model new classes, or more sets of known ones, without the old data.
 
-No new search is run, but the accuracy is measured anew. The options for reading data default to those that the
-model was fitted with.
+No new search is run, but the accuracy is measured anew. The options for reading
+data default to those that the model was fitted with.
 
 Examples:
   evosub add photos.model zeros --label zero

@@ -62,8 +62,8 @@ def validation(found: dict[str, Any] | None) -> Iterator[str]:
     interval = f"95% interval {found['low']:.1%} to {found['high']:.1%}"
     if "measured" not in found:
         yield (
-            f"Held-out accuracy: not known. At the fit, with {found['n_classes']} classes, an older "
-            f"evosub gave {found['accuracy']:.1%}, which may be too high; fit anew to measure it"
+            f"Held-out accuracy: not known. At the fit, with {found['n_classes']} classes, an "
+            f"older evosub gave {found['accuracy']:.1%}, which may be too high; fit anew"
         )
         return
     n_sets, n_groups, n = found["n_sets"], found["n_groups"], found["n_predictions"]

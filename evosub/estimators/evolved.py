@@ -483,7 +483,7 @@ class EvolvedSubspaceClassifier(SetClassifier):
         # that would override it, so the best individuals of the niches vote instead.
         by_margin = weighted and not isinstance(self.fitness, list | tuple)
         by_margin = by_margin and resolve("fitness", self.fitness) is resolve("fitness", "margin")
-        return Election(evaluator, self.committee, self.pick, by_margin, self.probability, weighted)
+        return Election(evaluator, self.committee, self.pick, by_margin, self.probability)
 
     def _adopt(self, committee: Committee) -> None:
         """Set the fitted attributes that describe what predicts."""

@@ -17,8 +17,9 @@ NORMAL = NormalDist()
 Z = NORMAL.inv_cdf(0.975)
 
 
-def summary(model: "Model", held: HeldOut, predicted: Array) -> dict[str, Any]:
-    """Return the estimators' `validation_`, given the predicted column for each query."""
+def summary(model: "Model", held: HeldOut) -> dict[str, Any]:
+    """Return the estimators' `validation_`."""
+    predicted = held.votes.argmax(1)
     weights, right = held.weights(model.labels), predicted == held.targets
     classes, measured = model.classes.tolist(), float(np.average(right, weights=weights))
     shares = (np.bincount(one, weights, len(classes)) for one in (held.targets, predicted))

@@ -5,6 +5,7 @@ Class probabilities cannot tell this, because they sum to 1 even for a set of an
 
 from dataclasses import dataclass
 from numbers import Real
+from statistics import NormalDist
 
 import numpy as np
 
@@ -13,9 +14,9 @@ from evosub.model.held_out import HeldOut
 
 N_KEPT = 400  # the most held-out values that a model keeps
 # A new set looks more familiar than a held-out one did, by this many standard deviations times the
-# logarithm of its gain (see `HeldOut.gains`), and of how many times as long it is. Both were chosen
-# in simulations, like those of benchmarks/promises.py.
-RISE_WITH_DATA, RISE_WITH_LENGTH = 0.5, 0.1
+# logarithm of its gain (see `HeldOut`), and of how many times as long it is. Both were chosen in
+# simulations like those of benchmarks/promises.py.
+RISE_WITH_DATA, RISE_WITH_LENGTH = 1.25, 0.2
 
 
 def signs(chosen: Array, scores: Array, nearest: Array) -> Array:
@@ -42,13 +43,15 @@ class Familiarity:
     means, deviations : ndarray of shape (n_signs,)
         The mean and the standard deviation of each sign among the held-out sets.
     known : ndarray
-        The familiarities that new sets of the known classes can be expected to have, in rising
-        order. There are at most `N_KEPT`, and at most as many as there were held-out sets.
+        The familiarities of those sets in rising order, thinned to at most `N_KEPT` values.
+    rise : float
+        How much more familiar new sets look, in standard deviations of a normal distribution.
     """
 
     means: Array
     deviations: Array
     known: Array
+    rise: float = 0.0
 
     @classmethod
     def of(cls, held: HeldOut, weights: Array) -> "Familiarity":
@@ -59,11 +62,11 @@ class Familiarity:
             own = held.groups == group
             others = held.signs[~own] if (~own).sum() > 2 else held.signs
             values[own] = cls._scaled_to(others)(held.signs[own])
-        values += RISE_WITH_DATA * np.log(held.gains) - RISE_WITH_LENGTH * np.log(held.size)
+        rises = RISE_WITH_DATA * np.log(held.gains) - RISE_WITH_LENGTH * np.log(held.size)
         scale, n = cls._scaled_to(held.signs), weights.sum() ** 2 / (weights @ weights)
-        n = min(round(n), N_KEPT)
-        places = (np.arange(n) + 0.5) / n
+        places = (np.arange(n := min(round(n), N_KEPT)) + 0.5) / n
         scale.known = np.quantile(values, places, weights=weights, method="inverted_cdf")
+        scale.rise = float(np.average(rises, weights=weights))
         return scale
 
     @classmethod
@@ -78,10 +81,11 @@ class Familiarity:
         check_false_rejection(false_rejection)
         if false_rejection == 0:
             return -np.inf
-        # A new set falls below the i-th of n others with a chance of i / (n + 1). Below the first,
-        # that chance is taken to shrink by the factor e with each standard deviation.
-        beyond = min(0, np.log(false_rejection * (len(self.known) + 1)))
-        return float(np.quantile(self.known, false_rejection, method="weibull") + beyond)
+        share = NormalDist().cdf(NormalDist().inv_cdf(false_rejection) + self.rise)
+        # A set falls below the i-th of n others with a chance of i / (n + 1). Below the first, that
+        # chance is taken to shrink by the factor e with each standard deviation.
+        beyond = min(0, np.log(share * (len(self.known) + 1)))
+        return float(np.quantile(self.known, share, method="weibull") + beyond)
 
 
 def check_false_rejection(value: object) -> None:

@@ -31,8 +31,8 @@ class HeldOut:
         What its familiarity is computed from.
     kept : ndarray
         The share of its class's training vectors that its fold was trained on.
-    examples : ndarray
-        The number of groups that its class has in the model.
+    gains : ndarray
+        How many times as far apart its class and the others lie in the model as in its fold.
     size : ndarray
         The share of its set that it consists of.
     unseen : bool
@@ -45,22 +45,13 @@ class HeldOut:
     votes: Array
     signs: Array
     kept: Array
-    examples: Array
+    gains: Array
     size: Array
     unseen: bool = True
 
     @property
     def arrays(self) -> dict[str, Array]:
         return {one.name: getattr(self, one.name) for one in fields(self) if one.name != "unseen"}
-
-    @property
-    def gains(self) -> Array:
-        """For each query, how much further apart the classes lie in the model than in its fold.
-
-        This is the learning curve of a linear discriminant: with m examples of each class, the
-        squared distance between two classes is in proportion to m / (m + HALFWAY).
-        """
-        return np.sqrt((self.examples + HALFWAY / self.kept) / (self.examples + HALFWAY))
 
     def rows(self, which: Array) -> "HeldOut":
         arrays: dict = {name: values[which] for name, values in self.arrays.items()}
@@ -82,6 +73,15 @@ class HeldOut:
             tested = np.bincount(self.targets, weights)[self.targets]
             weights *= np.bincount(labels)[self.targets] / tested
         return weights / weights.sum()
+
+
+def gain(kept: Array, n_groups: Array) -> Array:
+    """The `gains` of queries whose classes have so many groups, of which their folds kept a share.
+
+    This is the learning curve of a linear discriminant: with m examples of each class, the squared
+    distance between two classes is in proportion to m / (m + HALFWAY).
+    """
+    return np.sqrt((n_groups + HALFWAY / kept) / (n_groups + HALFWAY))
 
 
 def spread_of(scores: Array) -> float:

@@ -18,7 +18,7 @@ from evosub.geometry.similarity import Pairs, Similarity, blocks
 from evosub.geometry.subspaces import Subspaces, decompose
 from evosub.model import updating
 from evosub.model.activity import Activity, likeness
-from evosub.model.calibration import offsets
+from evosub.model.balance import shortfalls
 from evosub.model.familiarity import Familiarity, signs
 from evosub.model.held_out import HeldOut
 from evosub.model.learning import learn
@@ -300,7 +300,7 @@ class Model:
         self, stretches: Stretches, votes: Array, alike: Array | None, mixed: bool
     ) -> Array:
         """Turn the votes for each stretch into the scores of each set."""
-        scores = votes + self.tilt * offsets(self.labels) if self.tilt else votes
+        scores = votes + self.tilt * shortfalls(self.labels) if self.tilt else votes
         if self.sharpness is not None:
             trust = 1 if alike is None or self.activity is None else self.activity.trust(alike)
             scores = softmax(self.sharpness * trust * scores)

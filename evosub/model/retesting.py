@@ -16,8 +16,10 @@ from evosub.geometry.sets import Array
 from evosub.geometry.similarity import Similarity, kernels, similarities
 from evosub.geometry.subspaces import Subspaces, stacked
 from evosub.model.activity import likeness
+from evosub.model.balance import shortfalls
+from evosub.model.calibration import fit_tilt
 from evosub.model.familiarity import signs
-from evosub.model.held_out import MAX_QUERIES, MAX_REFERENCES, HeldOut
+from evosub.model.held_out import MAX_QUERIES, MAX_REFERENCES, HeldOut, gain
 from evosub.model.matches import Matches
 from evosub.model.thirds import N_PARTS, Thirds
 
@@ -27,21 +29,26 @@ if TYPE_CHECKING:
 N_FOLDS = 5
 
 
-def retested(union: "Model", before: Array, after: Array) -> HeldOut | None:
+def retested(union: "Model", updated: "Model", before: Array, after: Array) -> HeldOut | None:
     """Return the held-out results after an update, or None if no set can be held out.
 
     `union` has all the sets that the model has before or after the update, and its `held_out` is
     from before. The masks say which sets it has when. The result numbers its sets as `union` does.
+    This also sets the tilt of the `updated` model.
     """
-    earlier = union.held_out
+    earlier, tilt = union.held_out, union.tilt
     if earlier is not None and earlier.owners.max() >= before.sum():
         earlier = None  # these were validation sets, which the model does not hold
     eligible = ~before | (earlier is None)
     eligible[earlier.owners if earlier else []] = True
     trial = _Trial(union, np.flatnonzero(eligible & after))
     then, now = trial.run([before & (earlier is not None), after])
-    if now is None or earlier is None or then is None:
-        return now and replace(now, unseen=False)
+    if now is None:
+        return None
+    fit_tilt(updated, now)
+    if earlier is None or then is None:
+        return replace(now, unseen=False)
+    then.votes += (tilt or 0) * shortfalls(union.labels[before])[np.unique(union.labels[before])]
     columns = [np.unique(union.labels[mask]) for mask in (before, after)]
     return _carried(earlier, then, now, *columns)
 
@@ -69,6 +76,9 @@ def _carried(earlier: HeldOut, then: HeldOut, now: HeldOut, old: Array, new: Arr
     now.votes[rows] += widened
     now.signs[rows] += means(earlier, "signs") - means(then, "signs")
     now.kept[rows] = np.minimum(now.kept[rows] * means(earlier, "kept") / means(then, "kept"), 1)
+    now.gains[rows] = np.maximum(
+        now.gains[rows] * means(earlier, "gains") / means(then, "gains"), 1
+    )
     return replace(now, unseen=earlier.unseen)
 
 
@@ -176,8 +186,11 @@ class _Trial:
         shares = np.where(self.offered_part[fold.references] < 0, 1, 1 - 1 / N_PARTS)
         kept = np.bincount(fold.labels, shares)[targets] / counts[targets]
         size = np.where(self.asked_part[fold.queries] < 0, 1, 1 / N_PARTS)
-        examples = count_groups(model.labels[mask], self.groups[mask])[model.labels[owners]]
-        return HeldOut(owners, targets, self.groups[owners], votes, found, kept, examples, size)
+        # In a fit, the rules, the spaces and the search all gain from the held-out sets. Here only
+        # the rules do, which in simulations brings the root of the whole gain.
+        n_groups = count_groups(model.labels[mask], self.groups[mask])[model.labels[owners]]
+        gains = np.sqrt(gain(kept, n_groups))
+        return HeldOut(owners, targets, self.groups[owners], votes, found, kept, gains, size)
 
 
 def _tallies(

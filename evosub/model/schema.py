@@ -75,8 +75,7 @@ def model_record(model: Model, write_features: Callable[[Any], Record]) -> Recor
         "labels": model.labels,
         "layout": layout_record(model.layout),
         "sharpness": model.sharpness,
-        "familiarity": scale
-        and {"means": scale.means, "deviations": scale.deviations, "known": scale.known},
+        "familiarity": scale and vars(scale),
         "validation": encode(model.validation),
         "names": model.names,
         "pictures": model.pictures,
@@ -128,6 +127,7 @@ def read_model(record: Record, read_features: Callable[[Record], Any]) -> Model:
     if scale := record["familiarity"]:
         sizes = dict.fromkeys(["means", "deviations"], _n_signs(model)) | {"known": None}
         model.familiarity = Familiarity(*(array(scale[k], k, "f", n) for k, n in sizes.items()))
+        model.familiarity.rise = float(scale.get("rise", 0))
     if (pictures := record["pictures"]) is not None:
         model.pictures = array(pictures, "pictures", "u", len(labels), *pictures.shape[1:])
     model.validation = decode(record["validation"])

@@ -50,7 +50,7 @@ def added(model: "Model", X: Iterable[Array], y: Any, names: Any, groups: Any) -
         cut = np.flatnonzero(lone & (np.bincount(together)[together] == 1)[n:])
         more = Thirds.of(new, n + cut, [sets[i] for i in cut])
         new.thirds = model.thirds.joined(more) if model.thirds and more else model.thirds or more
-        results = retested(new, np.arange(len(y)) < n, np.ones(len(y), bool))
+        results = retested(new, new, np.arange(len(y)) < n, np.ones(len(y), bool))
     return _finished(new, results)
 
 
@@ -76,7 +76,7 @@ def removed(model: "Model", label: Any) -> "Model":
     new.pictures = None if model.pictures is None else model.pictures[kept]
     new.activity = model.activity and replace(model.activity, levels=model.activity.levels[kept])
     new.thirds = model.thirds and model.thirds.among(kept)
-    results = retested(model, np.ones(len(stays), bool), stays) if model.familiarity else None
+    results = retested(model, new, np.ones(len(stays), bool), stays) if model.familiarity else None
     for one in new.thirds, results:
         if one is not None:
             one.owners = np.searchsorted(kept, one.owners)

@@ -9,6 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from evosub.geometry.sets import Array
+from evosub.model.balance import tilt_for
 from evosub.model.held_out import spread_of
 from evosub.model.model import evened
 from evosub.search.evaluator import Evaluator
@@ -57,7 +58,8 @@ def most_helpful(outcomes: Sequence[Outcome], n: int, again: bool = False) -> li
     >>> most_helpful(evaluator.outcomes(candidates), 2)
     [0, 1]
     """
-    scores = np.array([evened(one.scores / one.spread, 1) for one in outcomes], np.float32)
+    tilted, (weights, *_) = zip(*(one.balanced() for one in outcomes))
+    scores = np.array([evened(a / one.spread, 1) for a, one in zip(tilted, outcomes)], np.float32)
     maps = np.array([one.individual.pool.features for one in outcomes])
     sets, targets = np.arange(scores.shape[1]), outcomes[0].targets
     chosen, total = [0], scores[0]
@@ -65,7 +67,7 @@ def most_helpful(outcomes: Sequence[Outcome], n: int, again: bool = False) -> li
         joint = (total + scores) / size
         own = joint[:, sets, targets]
         joint[:, sets, targets] = -np.inf
-        gains = np.tanh(own - joint.max(2)).mean(1)
+        gains = (weights.astype(np.float32) * np.tanh(own - joint.max(2))).mean(1)
         gains -= VARIETY * (maps[:, None] == maps[chosen]).sum(1) / size**2
         gains[[] if again else chosen] = -np.inf
         chosen.append(int(gains.argmax()))
@@ -76,13 +78,15 @@ def most_helpful(outcomes: Sequence[Outcome], n: int, again: bool = False) -> li
 class Ballot(NamedTuple):
     """Some individuals, and how their scores are added up, as the members of a model do it.
 
-    `weights` and `spreads` are those of the `Member`s. `scale` is the usual spread of the sum.
+    `weights` and `spreads` are those of the `Member`s. `scale` is the usual spread of the sum, and
+    `tilt` is the factor on the classes' shortfalls that is added to it.
     """
 
     members: list[Individual]
     weights: Array
     spreads: list[float | None]
     scale: float = 1.0
+    tilt: float = 0.0
 
     @classmethod
     def of(
@@ -91,12 +95,13 @@ class Ballot(NamedTuple):
         """Weigh the members by their held-out scores. With `even`, each set's are `evened`."""
         spreads = [one.spread if even else None for one in evaluator.outcomes(members)]
         ballot = cls(members, evaluator.weights(members, votes), spreads)
-        return ballot._replace(scale=spread_of(ballot.tally(evaluator)[0]))
+        sums, scorer = ballot.tally(evaluator), evaluator.scorer
+        tilt = 0.0 if scorer.lifts is None else tilt_for(sums, scorer.plan.targets, scorer.lifts)
+        return ballot._replace(scale=spread_of(sums), tilt=tilt)
 
-    def tally(self, evaluator: Evaluator) -> tuple[Array, Array, Array]:
-        """Return the votes, the scores and the nearest similarities for the evaluator's queries."""
+    def tally(self, evaluator: Evaluator) -> Array:
+        """Return the votes for the evaluator's queries, (n_queries, n_classes)."""
         outcomes = evaluator.outcomes(self.members)
         votes = [evened(one.scores, spread) for one, spread in zip(outcomes, self.spreads)]
-        each = votes, [one.scores for one in outcomes], [one.nearest for one in outcomes]
-        joint, scores, nearest = (np.tensordot(self.weights, np.array(one), 1) for one in each)
-        return joint, scores, nearest
+        lifts = 0 if evaluator.scorer.lifts is None else evaluator.scorer.lifts
+        return np.tensordot(self.weights, np.array(votes), 1) + self.tilt * lifts

@@ -16,6 +16,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from evosub.geometry.dealing import sample
 from evosub.geometry.sets import Array, flatten
 from evosub.geometry.similarity import Pairs, Similarity, kernels, similarities
 from evosub.geometry.spaces import Metric, Space
@@ -33,6 +34,7 @@ from evosub.search.plan import Plan
 
 # A `Table` keeps at most this many kernel matrices, which is a first population, and this much.
 MAX_KERNELS, KERNEL_BYTES = 40, 2**26
+N_FOR_DRIFT = 40  # this many sets show how similarities differ between a fold and the model
 
 
 @dataclass
@@ -128,6 +130,24 @@ class FixedMap:
             kernel = partial(pairs.among_references.similarity, how.as_kernel(own=True))
             scores.append(_decided(rule, match(pairs, how, labels, n_classes), kernel))
         return np.concatenate(scores, axis=1)
+
+    def drift(self, individual: Individual, member: Member) -> float:
+        """How many times as alike unrelated sets are in the final `member` as in the first fold.
+
+        Seeds that are fitted on more data weaken other directions, which moves all similarities.
+        """
+        fold, labels = self.folds[0], self.plan.reference_labels[0]
+        owners = np.array([piece.owner for piece in self.plan.sampled(0).training])
+        some = sample(labels, owners, labels, N_FOR_DRIFT)
+        (metric,), turned = fold.frame.read([individual.amounts])
+        here = fold.pairs.references[some].extended(turned)
+        there = member.gallery.references[owners[some]]
+        then = similarities(here, here, self.settings.similarity(metric, individual.traits))
+        now, unrelated = (
+            similarities(there, there, member.similarity),
+            labels[some, None] != labels[some],
+        )
+        return float((now[unrelated].sum() + 1e-6) / (then[unrelated].sum() + 1e-6))
 
     def projections(self, individual: Individual) -> list[Projection]:
         spaces = [fold.frame.matrix(individual, fold.seeds) for fold in self.folds]
@@ -282,6 +302,10 @@ class EvolvingMap:
                 _decided(rule, matches, partial(kernel.__getitem__, np.ix_(references, references)))
             )
         return np.concatenate(scores, axis=1)
+
+    def drift(self, individual: Individual, member: Member) -> float:
+        """A fold fits nothing of its own, so its similarities are those of the final member."""
+        return 1.0
 
     def projections(self, individual: Individual) -> list[Projection]:
         features = self._member(individual, []).gallery.features

@@ -9,14 +9,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
-import numpy as np
-
-from evosub.geometry.kinds import are_recordings
-from evosub.model.activity import Activity
-from evosub.model.calibration import calibrate
 from evosub.model.model import Model
-from evosub.model.roster import pictures_of
-from evosub.model.thirds import Thirds
 from evosub.search import estimate
 from evosub.search.committee import Ballot, most_helpful
 from evosub.search.estimate import ShortSearch
@@ -57,8 +50,6 @@ class Election:
         the niches get one vote each.
     probability : bool
         Calibrate the model's scores into probabilities.
-    tilts : bool
-        Tilt them towards classes with few training sets.
     """
 
     evaluator: Evaluator
@@ -66,7 +57,6 @@ class Election:
     pick: Callable[[list[Individual]], Any] | None
     complementary: bool
     probability: bool
-    tilts: bool
 
     def choose(self, candidates: Candidates) -> tuple[list[Individual], list[int]]:
         """Return the individuals that vote, fittest first, and how many votes each has."""
@@ -104,24 +94,11 @@ class Election:
         it, the model states no accuracy.
         """
         evaluator, ballot = self.evaluator, self.ballot(members, votes)
-        model, plan = evaluator.model(members, votes), evaluator.scorer.plan
+        model = evaluator.model(members, votes)
         for member, spread in zip(model.members, ballot.spreads):
             member.spread = spread
-        sets = plan.sets[: plan.n_training]
-        model.names, model.pictures, model.tilt = (
-            names,
-            pictures_of(sets),
-            0 if self.tilts else None,
-        )
-        model.activity = Activity.of(sets) if are_recordings(sets) else None
-        heads = estimate.groups_of(evaluator)[: len(sets)]
-        given = evaluator.groups
-        model.groups = np.array([f"#{i}" if given is None else str(given[i]) for i in heads])
-        held = estimate.held_out(evaluator, ballot, model.activity, search)
-        calibrate(model, held, self.probability)
-        cut = np.unique(held.owners[held.size < 1])
-        model.thirds = Thirds.of(model, cut, [sets[i] for i in cut])
-        best, scores = evaluator.outcomes(members[:1])[0], ballot.tally(evaluator)[0]
-        return Committee(
-            members, votes, model, Outcome(scores, best.targets, best.classes, best.n_genes)
-        )
+        model.names = names
+        estimate.measure(model, evaluator, ballot, search, self.probability)
+        (best,) = evaluator.outcomes(members[:1])
+        held_out = Outcome(ballot.tally(evaluator), best.targets, best.classes, best.n_genes)
+        return Committee(members, votes, model, held_out)

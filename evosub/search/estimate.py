@@ -6,16 +6,22 @@ training sets. The committee that it chooses classifies the fold's held-out sets
 nested validation.
 """
 
+import warnings
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 
 import numpy as np
 
 from evosub.geometry.dealing import count_groups
+from evosub.geometry.kinds import are_recordings
 from evosub.geometry.sets import Array
 from evosub.model.activity import Activity, likeness
+from evosub.model.balance import even_weights
+from evosub.model.calibration import calibrate, fit_tilt
 from evosub.model.familiarity import signs
-from evosub.model.held_out import MAX_QUERIES, MAX_REFERENCES, HeldOut, spread_of
+from evosub.model.held_out import MAX_QUERIES, MAX_REFERENCES, HeldOut, gain, spread_of
+from evosub.model.model import Model
+from evosub.model.thirds import Thirds
 from evosub.search import folds
 from evosub.search.committee import Ballot
 from evosub.search.copies import joined
@@ -28,39 +34,59 @@ from evosub.search.plan import Limits, NothingHeldOut, Plan
 ShortSearch = Callable[[Evaluator | None, int], Ballot]
 
 
-def held_out(
-    evaluator: Evaluator, ballot: Ballot, activity: Activity | None, search: ShortSearch | None
+def measure(
+    model: Model,
+    evaluator: Evaluator,
+    ballot: Ballot,
+    search: ShortSearch | None,
+    probability: bool,
+) -> None:
+    """Calibrate a new model, whose committee is `ballot`, and prepare it for being updated."""
+    sets, given = evaluator.scorer.plan.sets[: len(model.labels)], evaluator.groups
+    heads = _groups(evaluator)[: len(sets)]
+    model.groups = np.array([f"#{i}" if given is None else str(given[i]) for i in heads])
+    model.activity = Activity.of(sets) if are_recordings(sets) else None
+    model.tilt = 0 if evaluator.weighted else None
+    try:
+        held = _held_out(evaluator, ballot, model, search)
+    except Exception as error:
+        # A user's part may need more data or candidates than a fold has. The fit is still good.
+        held = _held_out(evaluator, ballot, model, None)
+        message = f"the accuracy is not estimated, as a short search on one fold failed: {error!r}"
+        warnings.warn(message, stacklevel=4)
+    calibrate(model, held, probability)
+    cut = np.unique(held.owners[held.size < 1])
+    model.thirds = Thirds.of(model, cut, [sets[i] for i in cut])
+
+
+def _held_out(
+    evaluator: Evaluator, ballot: Ballot, model: Model, search: ShortSearch | None
 ) -> HeldOut:
     """Classify the held-out sets as new sets will come: whole, and against all classes.
 
-    The signs of familiarity come from the committee `ballot`, because their scale is its own. The
-    votes come from each fold's committee, or without `search` from `ballot` too.
+    The signs of familiarity come from `ballot`, the committee of `model`, because their scale is
+    its own. The votes come from each fold's committee, or without `search` from `ballot` too. This
+    also sets the model's tilt.
     """
-    main, together = evaluator.scorer.plan, groups_of(evaluator)
+    main, together = evaluator.scorer.plan, _groups(evaluator)
     plans = [*whole_plans(main.sets, main.labels, main.n_training, main.made, together)]
     results, unseen = [], []
     for plan in plans:
         own = ballot if search is None else search(_within(evaluator, plan), len(plans))
-        used = {one.pool.features: None for one in ballot.members + own.members}
-        fold = evaluator.on(plan, used)
-        votes, scores, nearest = ballot.tally(fold)
-        found = signs(votes.argmax(1), scores, nearest)
-        if activity is not None:
-            levels = (activity.measure(folds.vectors(plan.sets, side)) for side in plan.sampled(0))
-            references, queries = levels
-            alike = likeness(queries, references, plan.reference_labels[0], votes.argmax(1))
-            found = np.column_stack([found, alike])
-        results.append(result(plan, together, votes, found))
-        unseen.append(votes if own is ballot else own.tally(fold)[0] / own.scale)
+        fold = evaluator.on(plan, ballot.members + own.members)
+        results.append(result(plan, together, *_votes_and_signs(fold, ballot, model)))
+        unseen.append(own.tally(fold) / own.scale)
     chosen, votes = HeldOut.joined(results), np.concatenate(unseen)
-    votes *= spread_of(chosen.votes) / spread_of(votes)
+    fit_tilt(model, chosen)
+    votes = chosen.votes if search is None else votes * spread_of(chosen.votes) / spread_of(votes)
     # A longer search or a warm start may end in a worse committee than the short searches find. If
     # it does worse even on the sets that it was chosen on, it cannot claim their accuracy.
-    hits = [np.sum(one.argmax(1) == chosen.targets) for one in (chosen.votes, votes)]
+    weights = even_weights(chosen.targets)
+    hits = [weights @ (one.argmax(1) == chosen.targets) for one in (chosen.votes, votes)]
     return replace(chosen, votes=chosen.votes if hits[0] < hits[1] else votes, unseen=bool(search))
 
 
-def groups_of(evaluator: Evaluator) -> Array:
+def _groups(evaluator: Evaluator) -> Array:
     """A number for each set's group, in which copies count as one group."""
     given = [] if evaluator.groups is None else [evaluator.groups]
     together, n_sets = joined(evaluator.copies, *given), len(evaluator.scorer.plan.sets)
@@ -78,8 +104,8 @@ def result(plan: Plan, groups: Array, votes: Array, signs: Array) -> HeldOut:
     targets, in_all = plan.labels[owners], np.bincount(plan.labels[:n], lengths[:n])
     kept = np.bincount(plan.reference_labels[0], rows(references))[targets] / in_all[targets]
     size = rows(queries) / lengths[owners]
-    examples = count_groups(plan.labels[:n], groups[:n])[targets]
-    return HeldOut(owners, targets, groups[owners], votes, signs, kept, examples, size)
+    gains = gain(kept, count_groups(plan.labels[:n], groups[:n])[targets])
+    return HeldOut(owners, targets, groups[owners], votes, signs, kept, gains, size)
 
 
 def whole_plans(
@@ -99,6 +125,25 @@ def whole_plans(
             return
 
 
+def _votes_and_signs(fold: Evaluator, ballot: Ballot, model: Model) -> tuple[Array, Array]:
+    """The model's votes for the queries of one fold, and their signs on the model's own scale."""
+    plan, outcomes = fold.scorer.plan, fold.outcomes(ballot.members)
+    votes, scores, nearest = np.zeros((3, *outcomes[0].scores.shape))
+    for one, member, outcome in zip(ballot.members, model.members, outcomes):
+        drift = fold.scorer.maps[one.pool.features].drift(one, member)
+        votes += member.vote(outcome.scores)
+        # A rule that learns adapts to the scale of the similarities by itself.
+        scores += member.weight * outcome.scores * (drift if member.learned is None else 1)
+        nearest += member.weight * np.asarray(outcome.nearest) * drift
+    found = signs(chosen := votes.argmax(1), scores, nearest)
+    if model.activity is None:
+        return votes, found
+    sides = (folds.vectors(plan.sets, side) for side in plan.sampled(0))
+    references, queries = map(model.activity.measure, sides)
+    alike = likeness(queries, references, plan.reference_labels[0], chosen)
+    return votes, np.column_stack([found, alike])
+
+
 def _within(evaluator: Evaluator, fold: Plan) -> Evaluator | None:
     """An evaluator on two folds of this fold's training sets, or None if they are too few.
 
@@ -108,7 +153,7 @@ def _within(evaluator: Evaluator, fold: Plan) -> Evaluator | None:
     sampled = {piece.owner for piece in plan.pieces}
     pieces = [piece for piece in fold.splits[0].training if piece.owner in sampled]
     lengths = [*map(len, plan.sets)]
-    made = folds.splits_of(pieces, lengths, plan.labels, evaluator.groups, evaluator.copies)
+    made = folds.splits_of(pieces, lengths, plan.labels, _groups(evaluator), evaluator.copies)
     try:
         return evaluator.on(Plan(plan.sets, plan.labels, plan.n_training, made, plan.short))
     except NothingHeldOut:

@@ -13,9 +13,10 @@ from evosub.geometry.sets import Array
 from evosub.geometry.similarity import check_measure
 from evosub.geometry.subspaces import check_dimensions
 from evosub.geometry.training import Training
+from evosub.model.balance import shortfalls
 from evosub.model.learning import learn
 from evosub.model.model import Member, Model
-from evosub.model.roster import check_groups
+from evosub.model.roster import check_groups, pictures_of
 from evosub.model.traits import Choice, Range
 from evosub.search import arguments, folds
 from evosub.search.copies import find_copies
@@ -133,7 +134,7 @@ class Evaluator:
         measure = n_query_components, n_angles, similarity
         plan = self._plan(sets, cv, short_queries, groups, X_val, y_val)
         maps: dict[str, FixedMap | EvolvingMap] = {}
-        self.n_jobs = n_jobs
+        self.weighted, self.n_jobs = weighted, n_jobs
         with _threads(sets, n_jobs) as run:
             for name, part in arguments.fitted_maps(features, sets).items():
                 if getattr(part, "traits", None):
@@ -148,16 +149,23 @@ class Evaluator:
                 fixed.fit(seeds, partial(arguments.dimensions, k), run)
         self._begin(maps, plan)
 
-    def on(self, plan: Plan, names: Iterable[str] | None = None) -> "Evaluator":
-        """An evaluator of the same individuals on other folds, for all feature maps or `names`."""
+    def on(self, plan: Plan, voters: Iterable[Individual] = ()) -> "Evaluator":
+        """An evaluator of the same individuals on other folds of the same sets.
+
+        If it is only for a few `voters`, it has just their feature maps, and ships no data.
+        """
         other, maps = copy(self), self.scorer.maps
+        names = dict.fromkeys(one.pool.features for one in voters)
         with _threads(plan.sets, self.n_jobs) as run:
             other._begin({name: maps[name].on(plan, run) for name in names or maps}, plan)
+        other.workers.require = "sharedmem" if names else None
         return other
 
     def _begin(self, maps: dict[str, FixedMap | EvolvingMap], plan: Plan) -> None:
         self.pools = {name: view.pool for name, view in maps.items()}
-        self.scorer = Scorer(maps, plan, self.classes[plan.judged], self.objectives)
+        references = np.concatenate(plan.reference_labels)
+        lifts = shortfalls(references, len(plan.judged)) if self.weighted else None
+        self.scorer = Scorer(maps, plan, self.classes[plan.judged], self.objectives, lifts)
         seconds = max(one.flops for one in maps.values()) / 1e11
         self.workers = Workers(self.scorer, self.n_jobs, seconds)
         self.cache: dict[str, tuple[float, ...]] = {}
@@ -307,6 +315,7 @@ class Evaluator:
                 members.update(zip(places, view.members([own[i] for i in places])))
         ordered = [members[i] for i in range(len(own))]
         model = Model(ordered, self.classes, self.labels, self.layout)
+        model.pictures = pictures_of(self.scorer.plan.sets[: len(self.labels)])
         for member, weight in zip(ordered, weights):
             member.weight = float(weight)
         learn(model, [[member] for member in ordered])

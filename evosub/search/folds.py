@@ -81,18 +81,21 @@ def splits(
 
 
 def splits_of(
-    pieces: list[Piece], lengths: list[int], labels: Array, groups: Any, copies: Array
+    pieces: list[Piece], lengths: list[int], labels: Array, groups: Array, copies: Array
 ) -> list[Split]:
     """Divide the training pieces of a fold into two folds of their own.
 
-    `lengths`, `labels`, `groups` and `copies` describe all sets.
+    `lengths`, `labels`, `groups` and `copies` describe all sets. Pieces are cut only if most
+    classes have a single one, as the others can make the choice without them.
     """
     owners = [piece.owner for piece in pieces]
     own_lengths = [lengths[i] if rows is None else len(rows) for i, rows in pieces]
-    own_groups = None if groups is None else np.asarray(groups)[owners]
+    counts = np.bincount(labels[owners])
+    own_groups = None if np.mean(counts[counts > 0] == 1) > 0.5 else groups[owners]
+    together = groups[owners] if own_groups is None else copies[owners]
     return [
         Split(*([pieces[i].part(rows) for i, rows in side] for side in split))
-        for split in _own_splits(own_lengths, labels[owners], 2, own_groups, copies[owners])
+        for split in _own_splits(own_lengths, labels[owners], 2, own_groups, together)
     ]
 
 

@@ -1,5 +1,6 @@
 """What a fitness function is shown."""
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import NamedTuple
@@ -7,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from evosub.geometry.sets import Array
+from evosub.model.balance import even_weights, margins_of, tilt_for
 from evosub.model.held_out import spread_of
 from evosub.search.individual import Individual
 
@@ -68,6 +70,8 @@ class Outcome:
     _individual: Individual | None = field(default=None, repr=False)
     _project: Callable[[], list[Projection]] | None = field(default=None, repr=False)
     nearest: Array | None = field(default=None, repr=False)
+    # These are the classes' `shortfalls` of training sets, if the model will make up for them.
+    _lifts: Array | None = field(default=None, repr=False)
     # This records that a fitness has looked at the individual or its folds. Two individuals with
     # the same space may then differ in fitness, so the evaluator must cache them separately.
     inspected: bool = field(default=False, init=False, repr=False)
@@ -111,8 +115,7 @@ class Outcome:
     @property
     def margins(self) -> Array:
         """Each set's score for its own class, minus its highest score for any other class."""
-        own = self.one_hot
-        return self.scores[own] - np.where(own, -np.inf, self.scores).max(1)
+        return margins_of(self.scores, self.targets)
 
     @property
     def spread(self) -> float:
@@ -121,12 +124,30 @@ class Outcome:
 
     @property
     def separation(self) -> float:
-        """How many standard deviations the mean margin lies above zero, capped by the accuracy.
+        """How many standard deviations the mean margin lies above zero.
 
-        Where most margins are negative, scores that tie would otherwise beat useful ones. The cap
-        is the logarithm of the odds that a margin is positive.
+        Where most margins are negative, that would rate scores that tie above useful ones. So if
+        the logarithm of the odds of a positive margin is lower, the result is the mean of the two.
+        If the model will make up for small classes, it is made up for here too.
         """
-        margins = self.margins
-        right, wrong = np.count_nonzero(margins > 0), np.count_nonzero(margins <= 0)
-        cap = np.log((right or 0.5) / wrong) if wrong else np.inf
-        return float(min(margins.mean() / (margins.std() + 1e-6), cap))
+        scores, weights = self.balanced()
+        margins = margins_of(scores, self.targets)
+        mean = np.mean(weights * margins)
+        ratio = float(mean / (np.sqrt(np.mean(weights * (margins - mean) ** 2)) + 1e-6))
+        right, wrong = weights @ (margins > 0), weights @ (margins <= 0)
+        return min(ratio, (ratio + math.log((right or 0.5) / wrong)) / 2) if wrong else ratio
+
+    def balanced(self) -> tuple[Array, Array]:
+        """The scores, tilted towards small classes, and how much each set counts.
+
+        Returns
+        -------
+        scores : ndarray of shape (n_sets, n_classes)
+            The `scores` themselves, unless some class has far fewer sets than another.
+        weights : ndarray of shape (n_sets,)
+            Their mean is 1.
+        """
+        if self._lifts is None or not self._lifts.any():
+            return self.scores, np.ones(len(self.targets))
+        tilt = tilt_for(self.scores, self.targets, self._lifts)
+        return self.scores + tilt * self._lifts, even_weights(self.targets)

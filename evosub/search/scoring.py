@@ -37,6 +37,7 @@ class Scorer:
     plan: Plan
     classes: Array
     objectives: list[Part]
+    lifts: Array | None
 
     def outcome(
         self, individual: Individual, scores: Array | None = None, rule: Any = None
@@ -51,7 +52,7 @@ class Scorer:
             scores = view.scores(individual, amounts, rule or view.settings.rule(individual.traits))
         project = partial(view.projections, individual)
         shown = scores[0], self.plan.targets, self.classes, amounts.n_genes
-        return Outcome(*shown, individual, project, nearest=scores[1])
+        return Outcome(*shown, individual, project, nearest=scores[1], _lifts=self.lifts)
 
     def score(self, parcel: tuple[Any, ...]) -> Score:
         """Compute the fitness of a `packed` individual.

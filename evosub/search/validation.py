@@ -27,7 +27,4 @@ def cross_validated(fitted: Any, X: Iterable[Array], groups: Any = None) -> dict
             votes = np.full((len(queries), len(model.classes)), -np.inf)
             votes[:, fold.classes_] = fold.class_scores(folds.vectors(sets, queries))
             results.append(estimate.result(plan, together, votes, votes[:, :0]))
-    if not results:
-        return None
-    held = HeldOut.joined(results)
-    return summary(model, held, held.votes.argmax(1))
+    return summary(model, HeldOut.joined(results)) if results else None

@@ -66,8 +66,8 @@ def margin(outcome: Outcome) -> float:
     Returns
     -------
     float
-        The mean of the margins, divided by their standard deviation. It is at most the logarithm of
-        the odds that a margin is positive, so a space in which all classes tie comes last.
+        The mean of the margins, divided by their standard deviation. It is lowered if few margins
+        are positive (see `Outcome.separation`), so a space in which all classes tie comes last.
 
     Examples
     --------
