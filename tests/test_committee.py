@@ -58,6 +58,15 @@ def test_votes_are_scaled_to_the_same_spread_and_averaged(data, settings):
     assert_allclose(model.class_scores(data.test), expected, atol=1e-4)
 
 
+def test_a_members_weight_is_its_votes_over_its_spread():
+    X, y = np.random.default_rng(1).normal(size=(30, 8, 12)), np.arange(30) % 3
+    model = EvolvedSubspaceClassifier(n_generations=0, committee=30, random_state=0).fit(X, y)
+    assert len(set(model.votes_)) > 1
+    spreads = [one.spread for one in model.evaluator(X, y).outcomes(model.committee_)]
+    expected = np.divide(model.votes_, spreads)
+    assert_allclose([one.weight for one in model.model_.members], expected / expected.sum(), 1e-4)
+
+
 def test_a_discriminant_uses_the_kernels_of_the_whole_committee(data):
     evolved = EvolvedSubspaceClassifier(n_components=(1, 2, 5), n_generations=0, random_state=0)
     validation = {"X_val": data.test, "y_val": data.y_test}

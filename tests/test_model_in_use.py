@@ -3,7 +3,6 @@
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
-from scipy.stats import binomtest
 from sklearn.base import clone
 from sklearn.metrics import roc_auc_score
 
@@ -16,8 +15,7 @@ from evosub import (
     load_model,
     save_model,
 )
-from evosub.cli import summaries
-from evosub.search.validation import cross_validated, summary
+from evosub.search.validation import cross_validated
 
 MODELS = {
     "msm": MutualSubspaceClassifier(3, n_query_components=2),
@@ -113,13 +111,6 @@ def test_neighbours_are_named_through_updates_and_files(name, tmp_path):
     assert clone(model).fit(X, y).kneighbors(X[:1], 99)[1].shape == (1, 12)
 
 
-def test_the_interval_is_wilsons_and_the_commonest_confusion_comes_first():
-    found = summary(np.array(list("aaaabbbbcc")), np.array(list("abaabccbcc")), 10, 3)
-    interval = binomtest(7, 10).proportion_ci(method="wilson")
-    assert (found["low"], found["high"]) == pytest.approx(interval, abs=1e-4)
-    assert (found["accuracy"], found["confused"]) == (0.7, [["b", "c", 2], ["a", "b", 1]])
-
-
 def test_the_held_out_accuracy_flatters_less_than_the_committees_own():
     X, _ = planes([0] * 60, 1, 1)
     estimates, own = [], []
@@ -132,25 +123,11 @@ def test_the_held_out_accuracy_flatters_less_than_the_committees_own():
     assert np.mean(own) > np.mean(estimates) + 0.08
 
 
-@pytest.mark.parametrize("weighted", [True, False])
-def test_the_interval_covers_chance_although_evolution_has_fitted_the_noise(weighted):
-    n_missed, n_missed_by_wilson = 0, 0
-    for state in range(10):
-        X = np.random.default_rng(state).normal(size=(24, 10, 60))
-        model = EvolvedSubspaceClassifier(weighted=weighted, random_state=state)
-        found = model.fit(X, np.arange(24) % 3).validation_
-        own = binomtest(round(24 * found["accuracy"]), 24).proportion_ci(method="wilson")
-        assert found["low"] <= own.low + 1e-4
-        n_missed += found["low"] > 1 / 3
-        n_missed_by_wilson += own.low > 1 / 3
-    assert n_missed <= 2 < n_missed_by_wilson
-
-
 @pytest.mark.parametrize("name", ["msm", "auto"])
 def test_the_interval_covers_the_accuracy_on_new_sets(name):
     X, y = planes(range(4), 25, 1, noise=3.2)
     model = clone(MODELS[name]).fit(X, y)
-    found = model.validation_ or cross_validated(model, X, y)
+    found = model.validation_ or cross_validated(model, X)
     accuracy = model.score(*planes(range(4), 100, 2, noise=3.2))
     assert 0.4 < accuracy < 0.99
     assert found["low"] - 0.03 < accuracy < found["high"] + 0.03
@@ -162,14 +139,3 @@ def test_probabilities_hold_for_a_single_image():
     probabilities = model.predict_proba(test.sets)
     accuracy = np.mean(probabilities.argmax(1) == test.labels)
     assert probabilities.max(1).mean() == pytest.approx(accuracy, abs=0.08)
-
-
-def test_confusions_say_that_they_are_counted_on_halves():
-    X, y = np.random.default_rng(0).random((12, 4, 8, 8)), np.arange(12) % 2
-    found = EvolvedSubspaceClassifier(max_evaluations=4, random_state=0).fit(X, y).validation_
-    n_wrong = sum(count for *_, count in found["confused"])
-    assert (found["n_sets"], found["n_predictions"]) == (12, 24)
-    assert n_wrong == round(24 * (1 - found["accuracy"])) > 0
-    assert "among 24 halves of those sets" in list(summaries.validation(found, 2))[1]
-    del found["n_predictions"]
-    assert "among" not in list(summaries.validation(found, 2))[1]

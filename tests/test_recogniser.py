@@ -64,6 +64,25 @@ def test_fit_says_what_it_read_and_how_good_it_is(run):
     assert "b taken for a (1)" in said
 
 
+def test_updates_report_the_accuracy_that_info_then_shows(run):
+    def accuracy(said):
+        return re.search(r"Held-out accuracy: .* on (\d+) sets\)\n.*Recall.*?: (.*?)\n", said, re.S)
+
+    before, added = accuracy(run("info m")), accuracy(run("add m extra --label d"))
+    assert (before[1], added[1]) == ("12", "16")
+    assert sorted(re.findall("[a-d]", added[2])) == list("abcd")
+    assert accuracy(run("info m"))[0] == added[0]
+    assert accuracy(run("remove m a b"))[1] == accuracy(run("info m"))[1] == "8"
+
+
+def test_add_says_when_the_accuracy_falls_and_names_the_sets_that_were_wrong(run):
+    for name in sorted(Path("new/a").iterdir())[:6]:
+        shutil.copytree(name, Path("more") / name.name)
+    said = run("add m more --label twin")
+    assert "a new fit on all the data may do better" in said
+    assert re.search(r"their labels: .*twin/s\d+ \(twin taken for a\)", said)
+
+
 def test_info_and_version(run, capsys):
     said = run("info m")
     for text in "AutoSubspaceClassifier", "a (4), b (4), c (4)", "16x16", "interval", "about 10%":

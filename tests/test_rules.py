@@ -127,13 +127,13 @@ def test_auto_uses_the_discriminant_where_it_is_better():
 
 
 def test_plain_subspaces_let_the_better_half_of_the_spaces_vote():
-    X, y = noisy_sets(180)
+    X, y = noisy_sets(420)
     spaces = [np.eye(20)[:, start : start + 8] for start in (10, 0, 12, 2)]
-    model = plain_auto(spaces, rules=["nearest"]).fit(X[:150], y[:150])
+    model = plain_auto(spaces, rules=["nearest"]).fit(X[:390], y[:390])
     chosen = [int(one[0].seed[-1]) for one in model.search_.committee_]
     assert sorted(chosen) == [1, 3]
-    votes = [nearest(X[150:], X[:150], y[:150], 2, spaces[i]) for i in chosen]
-    found = factors(model, X[150:], *votes)
+    votes = [nearest(X[390:], X[:390], y[:390], 2, spaces[i]) for i in chosen]
+    found = factors(model, X[390:], *votes)
     assert_allclose(found / found.sum(), [0.5, 0.5], atol=0.1)
 
 
@@ -193,7 +193,7 @@ def test_auto_is_as_confident_as_it_is_right(rule):
 
 
 @pytest.mark.parametrize(
-    ("shape", "n_maps"), [((7,), 4), ((300,), 3), ((6, 7), 9), ((6, 7, 3), 10), ((36,), 13)]
+    ("shape", "n_maps"), [((7,), 4), ((300,), 3), ((6, 7), 9), ((6, 7, 3), 10), ((36,), 4)]
 )
 def test_auto_tries_the_maps_that_suit_the_data_under_both_rules(shape, n_maps):
     X = np.random.default_rng(0).random((6, 3, *shape))

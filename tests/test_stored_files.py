@@ -11,8 +11,10 @@ from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.base import clone
 from stored import samples
 
-from evosub import compare, load_model, save_model
+from evosub import Outcome, compare, load_model, save_model
+from evosub.cli import summaries
 from evosub.model.archive import read_archive, write_archive
+from evosub_plugins import GA
 
 STORED = Path(__file__).with_name("stored")
 
@@ -84,6 +86,26 @@ def test_an_unfinished_search_ends_as_it_did(tmp_path, version):
     then = unzipped(version, tmp_path)["paper.best"]
     model = samples.searches()["paper"].set_params(checkpoint=tmp_path / "paper.unfinished")
     assert_allclose([row["best"] for row in model.fit(*samples.data("")).history_], then, 1e-4)
+
+
+def test_a_search_of_format_2_resumes_although_a_built_in_part_has_changed(tmp_path, monkeypatch):
+    then = unzipped(2, tmp_path)["default.best"]
+    monkeypatch.setattr(Outcome, "separation", property(lambda self: self.margins.mean()))
+    monkeypatch.setattr(GA, "update", lambda self, candidates, search: candidates[::-1])
+    model = samples.searches()["default"].set_params(checkpoint=tmp_path / "default.unfinished")
+    for _ in "as format 2", "as rewritten":
+        history = model.fit(*samples.data("")).history_
+        assert (len(history), history[0]["best"]) == (4, pytest.approx(then[0]))
+
+
+@pytest.mark.parametrize("name", ["evolved", "auto", "auto-images"])
+def test_a_model_of_format_2_never_shows_its_old_accuracy_as_current(tmp_path, name):
+    unzipped(2, tmp_path)
+    model = load_model(tmp_path / name)
+    assert "not known" in next(summaries.validation(model.validation_))
+    model.add(samples.data(name, 2)[0][:3], "dog")
+    assert model.validation_ is None
+    assert len(model.model_.familiarity.known) == 12
 
 
 def resumed(folder, methods, n_repeats=1):

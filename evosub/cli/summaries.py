@@ -66,12 +66,14 @@ def validation(found: dict[str, Any] | None) -> Iterator[str]:
             f"older evosub gave {found['accuracy']:.1%}, which may be too high; fit anew"
         )
         return
-    n_sets, n_groups, n = found["n_sets"], found["n_groups"], found["n_predictions"]
-    on = f"{'parts of ' * (n > n_sets)}{counted(n_sets, 'set')}"
+    n_sets, n_groups, n_cut = found["n_sets"], found["n_groups"], found["n_cut"]
+    on = f"{'parts of ' * (n_cut > 0)}{counted(n_sets, 'set')}"
     on += f" in {counted(n_groups, 'group')}" * (n_groups < n_sets)
     yield f"Held-out accuracy: {found['accuracy']:.1%} ({interval}, on {on})"
     if f"{found['measured']:.1%}" != f"{found['accuracy']:.1%}":
         yield f"  {found['measured']:.1%} were right; the model is trained on them too, so it gains"
+    if n_cut:
+        yield "  A second set of each class would show much better how it does on new ones"
     recalls = sorted(found["recall"].items(), key=lambda item: item[1])
     yield "Recall, lowest first: " + listing((f"{k} {v:.0%}" for k, v in recalls), MOST_LISTED)
     if untested := found["n_classes"] - len(recalls):

@@ -181,7 +181,8 @@ class SetClassifier(ScoringClassifier):
         - `wrong` lists the sets that were wrong, each as [name or position, label, prediction].
         - `confused` lists the commonest errors, each as [label, prediction, count].
         - `n_sets`, `n_groups` and `n_classes` count what was held out, and the model's classes.
-          `n_predictions` is more than `n_sets` if a set was held out in parts, or several times.
+          `n_cut` counts the sets that were held out in parts, for lack of another of their class,
+          and `n_predictions` counts each part.
         """
         return self.model_.validation
 

@@ -1,4 +1,7 @@
-"""Telling from their values whether flat vectors are flattened images or readings of sensors."""
+"""Telling from their values whether flat vectors are flattened images or readings of sensors.
+
+Also telling whether a set changes gradually, as a video does, or holds independent views.
+"""
 
 from collections.abc import Sequence
 
@@ -15,6 +18,8 @@ MAX_CHANNELS = 256
 LEAST_ROWS = 20
 # Neighbouring pixels correlate at least this much more than pixels half an image apart.
 NEARNESS = 0.1
+# In a set that changes gradually, successive vectors correlate more than this.
+GRADUAL = 0.25
 
 
 def are_images(sets: Sequence[Array]) -> bool:
@@ -34,6 +39,16 @@ def are_images(sets: Sequence[Array]) -> bool:
         return float(np.mean(sample[:, lag:] * sample[:, :-lag]))
 
     return min(correlation(1), correlation(sides[1])) > correlation(sides[1] // 2) + NEARNESS
+
+
+def is_gradual(values: Array) -> bool:
+    """Whether the successive vectors of a set are more alike than any two of them."""
+    rows = values.reshape(len(values), -1).astype(float)
+    if len(rows) < 3:
+        return False
+    return bool(
+        np.mean(np.diff(rows, axis=0) ** 2) < (1 - GRADUAL) * 2 * rows.var(0, ddof=1).mean()
+    )
 
 
 def are_recordings(sets: Sequence[Array]) -> bool:

@@ -24,36 +24,36 @@ def summary(model: "Model", held: HeldOut) -> dict[str, Any]:
     classes, measured = model.classes.tolist(), float(np.average(right, weights=weights))
     shares = (np.bincount(one, weights, len(classes)) for one in (held.targets, predicted))
     chance = float(np.dot(*shares))
-    low, high = wilson(measured, effective_size(right, weights, held.groups))
+    low, high = wilson(measured, size := effective_size(right, weights, held.groups))
     # At best, classes move apart with the root of the training data, and of a query's length.
     most = np.average((held.kept * held.size) ** -0.5, weights=weights)
-    is_cut = held.size < 1
-    if model.activity is not None and is_cut.any():
-        # Parts of one recording are alike in ways that say nothing about the next recording.
-        sure = np.average(np.where(is_cut, chance, right), weights=weights)
-        low = min(low, wilson(sure, len(np.unique(held.groups)))[0])
+    high = grown(max(high, measured), chance, most)
+    # Parts of one set are more alike than two sets, by an amount that the data cannot show. At
+    # worst, photos of new sets are taken to lie half as far apart, and new recordings not at all.
+    share_cut = np.average(held.size < 1, weights=weights)
+    low = grown(low, chance, 1 - share_cut * (0.5 if model.activity is None else 1))
     pairs = zip(held.owners[~right], held.targets[~right], predicted[~right])
     errors = [(owner, classes[true], classes[given]) for owner, true, given in pairs]
     confused = Counter(error[1:] for error in errors).most_common(N_CONFUSED)
-    name = (
-        model.name
-        if held.owners.max() < len(model.labels)
-        else lambda i: int(i) - len(model.labels)
-    )
+    n_sets = len(model.labels)
+    wrong = [
+        [model.name(i) if i < n_sets else int(i) - n_sets, *pair] for i, *pair in sorted({*errors})
+    ]
     return {
         "accuracy": grown(measured, chance, np.average(held.gains, weights=weights)),
         "low": min(low, measured),
-        "high": grown(max(high, measured), chance, most),
+        "high": high if (1 - high) * size > 0.5 else 1.0,  # half an error is as good as none
         "measured": measured,
         "n_sets": len(np.unique(held.owners)),
         "n_groups": len(np.unique(held.groups)),
+        "n_cut": len(np.unique(held.owners[held.size < 1])),
         "n_predictions": len(right),
         "n_classes": len(classes),
         "recall": {
             classes[i]: float(right[held.targets == i].mean()) for i in np.unique(held.targets)
         },
         "confused": [[*pair, count] for pair, count in confused],
-        "wrong": [[name(owner), *pair] for owner, *pair in sorted(set(errors))],
+        "wrong": wrong,
     }
 
 

@@ -44,18 +44,21 @@ class Activity:
         return _levels(_movements(sets), self.floors)
 
     def trust(self, alike: Array) -> Array:
-        """A column of factors on the logits, which falls from 1 for a `likeness` out of reach."""
-        return np.maximum(-alike / self.reach, 1)[:, None] ** -2.0
+        """The factor on the logits, which falls from 1 where the `likeness` is out of reach."""
+        return np.maximum(-alike / self.reach, 1) ** -2.0
 
 
-def likeness(queries: Array, references: Array, labels: Array, chosen: Array) -> Array:
-    """Minus the distance from each query's levels to the nearest ones of its `chosen` class."""
-    found = np.zeros(len(queries))
-    for label in np.intersect1d(chosen, labels):
-        left, right = queries[chosen == label].astype(float), references[labels == label]
-        right = right.astype(float)
-        squares = np.vecdot(left, left)[:, None] - 2 * left @ right.T + np.vecdot(right, right)
-        found[chosen == label] = -np.sqrt(np.maximum(squares.min(1), 0) / left.shape[1])
+def likeness(queries: Array, references: Array, labels: Array, n_classes: int) -> Array:
+    """Minus the distance from each query's levels to each class's nearest, (n_queries, n_classes).
+
+    A class without references gets 0.
+    """
+    found, left = np.zeros((len(queries), n_classes)), queries.astype(float)
+    lengths = np.vecdot(left, left)
+    for label in np.unique(labels):
+        right = references[labels == label].astype(float)
+        squares = lengths + (np.vecdot(right, right) - 2 * left @ right.T).min(1)
+        found[:, label] = -np.sqrt(np.maximum(squares, 0) / left.shape[1])
     return found
 
 

@@ -26,10 +26,14 @@ def fit_tilt(model: "Model", held: HeldOut) -> None:
         held.votes = held.votes + model.tilt * lifts
 
 
-def calibrate(model: "Model", held: HeldOut, probability: bool) -> None:
-    """Set all that a model derives from held-out results, and keep them for later updates."""
+def calibrate(model: "Model", held: HeldOut, probability: bool, length: float | None) -> None:
+    """Set all that a model derives from held-out results, and keep them for later updates.
+
+    `length` is as in `Familiarity`.
+    """
     weights = held.weights(model.labels) * np.exp(shortfalls(model.labels))[held.targets]
     model.held_out, model.familiarity = held, Familiarity.of(held, weights)
+    model.familiarity.length = length
     if model.activity is not None:
         model.activity.reach = max(LEAST_REACH, -REACH * held.signs[:, -1].min())
     model.sharpness = _sharpness(held, weights) if probability else None

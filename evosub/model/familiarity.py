@@ -14,29 +14,45 @@ from evosub.model.held_out import HeldOut
 
 N_KEPT = 400  # the most held-out values that a model keeps
 # A new set looks more familiar than a held-out one did, by this many standard deviations times the
-# logarithm of its gain (see `HeldOut`), and of how many times as long it is. Both were chosen in
-# simulations like those of benchmarks/promises.py.
-RISE_WITH_DATA, RISE_WITH_LENGTH = 1.25, 0.2
+# logarithm of its gain (see `HeldOut`). It was chosen in simulations.
+RISE = 1.25
+# More vectors make a set look more familiar, less and less so. At this many they have done half.
+HALFWAY_LENGTH = 10
 
 
-def signs(chosen: Array, scores: Array, nearest: Array) -> Array:
-    """Return three measures of how well each set fits its `chosen` class, (n_sets, 3).
+def signs(chosen: Array, scores: Array, nearest: Array, alike: Array | None) -> Array:
+    """Return some measures of how well each set fits its `chosen` class, (n_sets, n_signs).
 
     They are called signs here: the similarity to the nearest training set of that class, the score
-    for that class, and the lead of that score over the best other one. `scores` and `nearest` have
-    the shape (n_sets, n_classes), and `chosen` holds a column for each set.
+    for that class, the lead of that score over the best other one, and for recordings the
+    `likeness` in activity. The arrays have a column for each class, and `chosen` names one.
     """
     own = chosen[:, None] == np.arange(scores.shape[1])
     lead = scores[own] - np.where(own, -np.inf, scores).max(1)
-    return np.column_stack([nearest[own], scores[own], lead])
+    return np.column_stack(
+        [nearest[own], scores[own], lead, *([] if alike is None else [alike[own]])]
+    )
+
+
+def held_out_signs(tallies: Array, alike: Array | None, near_copies: Array) -> Array:
+    """The signs that held-out queries lead one to expect, given their votes, scores and nearest.
+
+    The mask `near_copies` marks parts of a set that changes gradually, which were compared with the
+    rest of it. A new set will be less familiar than that, so it is expected a third of the way to
+    the signs of the second-best class.
+    """
+    votes, scores, nearest = tallies
+    ranking = np.argsort(-votes, axis=1, kind="stable")
+    best, second = (signs(ranking[:, place], scores, nearest, alike) for place in (0, 1))
+    return np.where(near_copies[:, None], best + (second - best) / 3, best)
 
 
 @dataclass(eq=False)
 class Familiarity:
     """The scale that turns a set's `signs` into one number, its familiarity.
 
-    A recording has a fourth sign, the `likeness` of its activity. Each sign is standardised by its
-    mean and deviation among held-out sets of the known classes. The familiarity is the lowest.
+    Each sign is standardised by its mean and deviation among held-out sets of the known classes.
+    The familiarity is the lowest of them.
 
     Attributes
     ----------
@@ -46,12 +62,15 @@ class Familiarity:
         The familiarities of those sets in rising order, thinned to at most `N_KEPT` values.
     rise : float
         How much more familiar new sets look, in standard deviations of a normal distribution.
+    length : float or None
+        The usual number of vectors in a held-out query. None means that length is not allowed for.
     """
 
     means: Array
     deviations: Array
     known: Array
     rise: float = 0.0
+    length: float | None = None
 
     @classmethod
     def of(cls, held: HeldOut, weights: Array) -> "Familiarity":
@@ -62,19 +81,24 @@ class Familiarity:
             own = held.groups == group
             others = held.signs[~own] if (~own).sum() > 2 else held.signs
             values[own] = cls._scaled_to(others)(held.signs[own])
-        rises = RISE_WITH_DATA * np.log(held.gains) - RISE_WITH_LENGTH * np.log(held.size)
         scale, n = cls._scaled_to(held.signs), weights.sum() ** 2 / (weights @ weights)
         places = (np.arange(n := min(round(n), N_KEPT)) + 0.5) / n
         scale.known = np.quantile(values, places, weights=weights, method="inverted_cdf")
-        scale.rise = float(np.average(rises, weights=weights))
+        scale.rise = RISE * float(np.average(np.log(held.gains), weights=weights))
         return scale
 
     @classmethod
     def _scaled_to(cls, signs: Array) -> "Familiarity":
         return cls(signs.mean(0), signs.std(0) + 1e-6, np.empty(0))
 
-    def __call__(self, signs: Array) -> Array:
-        return ((signs - self.means) / self.deviations).min(1)
+    def __call__(self, signs: Array, lengths: Array | None = None) -> Array:
+        """The familiarity of sets with these signs, less what is due to their `lengths`."""
+        lowest = ((signs - self.means) / self.deviations).min(1)
+        if lengths is None or self.length is None:
+            return lowest
+        allowance = np.log((1 + HALFWAY_LENGTH / lengths) / (1 + HALFWAY_LENGTH / self.length))
+        # A short set lowers every sign, but a long one need not raise the lowest as much.
+        return lowest + np.maximum(allowance, allowance / 3)
 
     def least(self, false_rejection: float) -> float:
         """The familiarity that about this share of new sets of the known classes fall below."""

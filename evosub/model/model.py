@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from evosub.geometry.kinds import are_recordings
+from evosub.geometry import kinds
 from evosub.geometry.sets import Array, Layout, check_sets
 from evosub.geometry.similarity import Pairs, Similarity, blocks
 from evosub.geometry.subspaces import Subspaces, decompose
@@ -222,6 +222,10 @@ class Model:
         """The name of a training set, or else its position."""
         return int(number) if self.names is None else self.names[number]
 
+    def is_gradual(self, values: Array) -> bool:
+        """Whether the parts of a set are near copies, as those of any recording are taken to be."""
+        return self.activity is not None or kinds.is_gradual(values)
+
     def scores(self, X: Iterable[Array], mixed: bool = False) -> Array:
         """Each set's score for each class, (n_sets, n_classes): a probability, if calibrated.
 
@@ -231,7 +235,7 @@ class Model:
         votes = np.zeros((len(stretches.sets), len(self.classes)))
         for run, member, matches in self._matches(stretches.sets):
             votes[run] += member.vote(member.rule(matches))
-        return self._calibrated(stretches, votes, self._likeness(stretches, votes), mixed)
+        return self._calibrated(stretches, votes, self._likeness(stretches), mixed)
 
     def assess(self, X: Iterable[Array], mixed: bool = False) -> Assessment:
         """Return the `scores`, the familiarity and the similarity to each training set at once.
@@ -249,9 +253,12 @@ class Model:
             scores[run] += member.weight * own
             nearest[run] += member.weight * matches.highest(matches.similarity())
             similarity[run] += member.weight * matches.similarity()
-        found, alike = signs(votes.argmax(1), scores, nearest), self._likeness(stretches, votes)
-        found = found if alike is None else np.column_stack([found, alike])
-        familiarity = found[:, 0] if self.familiarity is None else self.familiarity(found)
+        found = signs(votes.argmax(1), scores, nearest, alike := self._likeness(stretches))
+        familiarity = (
+            found[:, 0]
+            if self.familiarity is None
+            else self.familiarity(found, np.array([*map(len, sets)]))
+        )
         calibrated = self._calibrated(stretches, votes, alike, mixed)
         return Assessment(calibrated, stretches.means(familiarity), stretches.means(similarity))
 
@@ -287,14 +294,14 @@ class Model:
         """The lengths of the training sets, if the model reads them as stretches of a signal."""
         for gallery in self.galleries:
             if gallery.sets and getattr(gallery.features, "sequential", False):
-                return [*map(len, gallery.sets)] if are_recordings(gallery.sets) else []
+                return [*map(len, gallery.sets)] if kinds.are_recordings(gallery.sets) else []
         return []
 
-    def _likeness(self, stretches: Stretches, votes: Array) -> Array | None:
+    def _likeness(self, stretches: Stretches) -> Array | None:
         if self.activity is None:
             return None
         levels = self.activity.measure(stretches.sets), self.activity.levels
-        return likeness(*levels, self.labels, votes.argmax(1))
+        return likeness(*levels, self.labels, len(self.classes))
 
     def _calibrated(
         self, stretches: Stretches, votes: Array, alike: Array | None, mixed: bool
@@ -302,8 +309,11 @@ class Model:
         """Turn the votes for each stretch into the scores of each set."""
         scores = votes + self.tilt * shortfalls(self.labels) if self.tilt else votes
         if self.sharpness is not None:
-            trust = 1 if alike is None or self.activity is None else self.activity.trust(alike)
-            scores = softmax(self.sharpness * trust * scores)
+            if alike is not None and self.activity is not None:
+                scores = scores * self.activity.trust(
+                    np.take_along_axis(alike, votes.argmax(1)[:, None], 1)
+                )
+            scores = softmax(self.sharpness * scores)
         if not mixed:
             stretches.check_agreement(scores, self.classes, self.sharpness is not None)
         return stretches.means(scores)

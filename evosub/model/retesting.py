@@ -18,7 +18,7 @@ from evosub.geometry.subspaces import Subspaces, stacked
 from evosub.model.activity import likeness
 from evosub.model.balance import shortfalls
 from evosub.model.calibration import fit_tilt
-from evosub.model.familiarity import signs
+from evosub.model.familiarity import held_out_signs
 from evosub.model.held_out import MAX_QUERIES, MAX_REFERENCES, HeldOut, gain
 from evosub.model.matches import Matches
 from evosub.model.thirds import N_PARTS, Thirds
@@ -172,20 +172,22 @@ class _Trial:
         return [Subspaces(bases, energies, gallery.directions) for bases, energies in both]
 
     def _result(self, fold: _Fold, totals: Array, mask: Array) -> HeldOut:
-        model, (votes, scores, nearest) = self.model, totals
-        found, owners = signs(votes.argmax(1), scores, nearest), self.asked[fold.queries]
+        model, owners, alike = self.model, self.asked[fold.queries], None
         if model.activity is not None:
             asked, offered = (model.activity.levels[one] for one in (self.tested, self.whole))
             if self.thirds and (parts := self.thirds.levels) is not None:
                 sums = parts.reshape(-1, N_PARTS, parts.shape[1]).sum(1).repeat(N_PARTS, 0)
                 asked, offered = np.r_[asked, parts], np.r_[offered, (sums - parts) / (N_PARTS - 1)]
             sides = asked[fold.queries], offered[fold.references]
-            found = np.column_stack([found, likeness(*sides, fold.labels, votes.argmax(1))])
+            alike = likeness(*sides, fold.labels, totals.shape[2])
+        is_cut = self.asked_part[fold.queries] >= 0
+        gradual = self.thirds.owners[self.thirds.gradual] if self.thirds else owners[:0]
+        votes, found = totals[0], held_out_signs(totals, alike, is_cut & np.isin(owners, gradual))
         classes, counts = np.unique(model.labels[mask], return_counts=True)
         targets = np.searchsorted(classes, model.labels[owners])
         shares = np.where(self.offered_part[fold.references] < 0, 1, 1 - 1 / N_PARTS)
         kept = np.bincount(fold.labels, shares)[targets] / counts[targets]
-        size = np.where(self.asked_part[fold.queries] < 0, 1, 1 / N_PARTS)
+        size = np.where(is_cut, 1 / N_PARTS, 1)
         # In a fit, the rules, the spaces and the search all gain from the held-out sets. Here only
         # the rules do, which in simulations brings the root of the whole gain.
         n_groups = count_groups(model.labels[mask], self.groups[mask])[model.labels[owners]]

@@ -128,6 +128,7 @@ def read_model(record: Record, read_features: Callable[[Record], Any]) -> Model:
         sizes = dict.fromkeys(["means", "deviations"], _n_signs(model)) | {"known": None}
         model.familiarity = Familiarity(*(array(scale[k], k, "f", n) for k, n in sizes.items()))
         model.familiarity.rise = float(scale.get("rise", 0))
+        model.familiarity.length = _number(scale.get("length"))
     if (pictures := record["pictures"]) is not None:
         model.pictures = array(pictures, "pictures", "u", len(labels), *pictures.shape[1:])
     model.validation = decode(record["validation"])
@@ -153,6 +154,7 @@ def _read_measurements(record: Record, model: Model) -> None:
     if one := record["thirds"]:
         model.thirds = Thirds(**one)
         n_parts = N_PARTS * len(array(one["owners"], "owners", "iu", None))
+        array(one["gradual"], "gradual", "b", len(one["owners"]))
         for rows, gallery in zip(one["rows"], model.galleries, strict=True):
             if rows is not None:
                 array(rows, "rows", "f", n_parts, None, len(gallery.directions))

@@ -26,6 +26,8 @@ class Thirds:
     ----------
     owners : ndarray of shape (n_cut,)
         The positions of those sets, in rising order.
+    gradual : ndarray of shape (n_cut,)
+        Whether each of them changes gradually.
     rows : list of ndarray or None
         For each gallery, the parts' basis vectors times the roots of their energies, in the shape
         (3 * n_cut, k, n_features). It is None for a gallery that holds the sets themselves.
@@ -34,6 +36,7 @@ class Thirds:
     """
 
     owners: Array
+    gradual: Array
     rows: list[Array | None]
     levels: Array | None
 
@@ -51,19 +54,23 @@ class Thirds:
 
         each = [None if one.bases is None else rows(one) for one in model.galleries]
         levels = None if model.activity is None else model.activity.measure(parts)
-        return cls(owners[long], each, levels)
+        return cls(owners[long], np.array([model.is_gradual(sets[i]) for i in long]), each, levels)
 
     def joined(self, later: "Thirds") -> "Thirds":
         rows = [a if a is None else stacked([a, b]) for a, b in zip(self.rows, later.rows)]
         levels = None if self.levels is None else stacked([self.levels, later.levels])
-        return Thirds(np.r_[self.owners, later.owners], rows, levels)
+        return Thirds(
+            np.r_[self.owners, later.owners], np.r_[self.gradual, later.gradual], rows, levels
+        )
 
     def among(self, kept: Array) -> "Thirds | None":
         """The thirds of the sets at the rising positions `kept`."""
         stays = np.isin(self.owners, kept)
         parts = stays.repeat(N_PARTS)
         *rows, levels = (None if one is None else one[parts] for one in (*self.rows, self.levels))
-        return Thirds(self.owners[stays], rows, levels) if stays.any() else None
+        return (
+            Thirds(self.owners[stays], self.gradual[stays], rows, levels) if stays.any() else None
+        )
 
     def subspaces(self, number: int, gallery: "Gallery") -> list[tuple[Array, Array]]:
         """The bases and energies in one gallery: of each part, and of its set without it."""

@@ -161,7 +161,7 @@ def _finished(model: "Model", results: HeldOut | None) -> "Model":
         teams.append(team)
     learn(model, teams)
     model.held_out = model.validation = None
-    if results is not None:
-        calibrate(model, results, probability=model.sharpness is not None)
+    if results is not None and model.familiarity is not None:
+        calibrate(model, results, model.sharpness is not None, model.familiarity.length)
         model.thirds = model.thirds and model.thirds.among(results.owners[results.size < 1])
     return model

@@ -137,11 +137,10 @@ class FixedMap:
         Seeds that are fitted on more data weaken other directions, which moves all similarities.
         """
         fold, labels = self.folds[0], self.plan.reference_labels[0]
-        owners = np.array([piece.owner for piece in self.plan.sampled(0).training])
-        some = sample(labels, owners, labels, N_FOR_DRIFT)
+        some = sample(labels, np.arange(len(labels)), labels, N_FOR_DRIFT)
         (metric,), turned = fold.frame.read([individual.amounts])
         here = fold.pairs.references[some].extended(turned)
-        there = member.gallery.references[owners[some]]
+        there = Subspaces(here.bases, here.energies, member.gallery.directions)
         then = similarities(here, here, self.settings.similarity(metric, individual.traits))
         now, unrelated = (
             similarities(there, there, member.similarity),

@@ -18,7 +18,7 @@ from evosub.geometry.sets import Array
 from evosub.model.activity import Activity, likeness
 from evosub.model.balance import even_weights
 from evosub.model.calibration import calibrate, fit_tilt
-from evosub.model.familiarity import signs
+from evosub.model.familiarity import held_out_signs
 from evosub.model.held_out import MAX_QUERIES, MAX_REFERENCES, HeldOut, gain, spread_of
 from evosub.model.model import Model
 from evosub.model.thirds import Thirds
@@ -54,7 +54,11 @@ def measure(
         held = _held_out(evaluator, ballot, model, None)
         message = f"the accuracy is not estimated, as a short search on one fold failed: {error!r}"
         warnings.warn(message, stacklevel=4)
-    calibrate(model, held, probability)
+    # Where a set changes gradually, its length says little about how much evidence it holds.
+    gradual = np.mean([model.is_gradual(values) for values in sets[:: 1 + len(sets) // 50]]) > 0.5
+    lengths = np.array([*map(len, evaluator.scorer.plan.sets)])[held.owners] * held.size
+    length = None if gradual else 1 / float(np.mean(1 / lengths))
+    calibrate(model, held, probability, length)
     cut = np.unique(held.owners[held.size < 1])
     model.thirds = Thirds.of(model, cut, [sets[i] for i in cut])
 
@@ -128,20 +132,21 @@ def whole_plans(
 def _votes_and_signs(fold: Evaluator, ballot: Ballot, model: Model) -> tuple[Array, Array]:
     """The model's votes for the queries of one fold, and their signs on the model's own scale."""
     plan, outcomes = fold.scorer.plan, fold.outcomes(ballot.members)
-    votes, scores, nearest = np.zeros((3, *outcomes[0].scores.shape))
+    votes, scores, nearest = tallies = np.zeros((3, *outcomes[0].scores.shape))
     for one, member, outcome in zip(ballot.members, model.members, outcomes):
         drift = fold.scorer.maps[one.pool.features].drift(one, member)
         votes += member.vote(outcome.scores)
         # A rule that learns adapts to the scale of the similarities by itself.
         scores += member.weight * outcome.scores * (drift if member.learned is None else 1)
         nearest += member.weight * np.asarray(outcome.nearest) * drift
-    found = signs(chosen := votes.argmax(1), scores, nearest)
-    if model.activity is None:
-        return votes, found
-    sides = (folds.vectors(plan.sets, side) for side in plan.sampled(0))
-    references, queries = map(model.activity.measure, sides)
-    alike = likeness(queries, references, plan.reference_labels[0], chosen)
-    return votes, np.column_stack([found, alike])
+    (references, queries), alike = plan.sampled(0), None
+    if model.activity is not None:
+        levels = [
+            model.activity.measure(folds.vectors(plan.sets, one)) for one in (queries, references)
+        ]
+        alike = likeness(levels[0], levels[1], plan.reference_labels[0], len(model.classes))
+    near_copies = [rows is not None and model.is_gradual(plan.sets[i]) for i, rows in queries]
+    return votes, held_out_signs(tallies, alike, np.array(near_copies))
 
 
 def _within(evaluator: Evaluator, fold: Plan) -> Evaluator | None:
