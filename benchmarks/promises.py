@@ -11,12 +11,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import yardstick
+from recognising import some
 from threadpoolctl import threadpool_limits
 
 from evosub import AutoSubspaceClassifier, EvolvedSubspaceClassifier
 
 ASKED = 0.05  # the share of known sets to reject
-FIRST_STATE = 100  # The constants of the estimate were chosen on the draws from 0 to 9.
+FIRST_STATE = 100  # The constants of the method were chosen on the draws from 0 to 9.
 
 
 class Draw(NamedTuple):
@@ -63,10 +64,6 @@ def resplit(name: str, rng: Any) -> Draw:
     for label, count in zip(*np.unique(split.y_train, return_counts=True)):
         trains[rng.permutation(np.flatnonzero(y == label))[:count]] = True
     return Draw(some(sets, trains), y[trains], some(sets, ~trains), y[~trains])
-
-
-def some(sets: list[Any], mask: Any) -> list[Any]:
-    return [values for values, keep in zip(sets, mask) if keep]
 
 
 def fitted(draw: Draw, state: int, kind: Any = AutoSubspaceClassifier) -> Any:

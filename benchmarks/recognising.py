@@ -1,6 +1,6 @@
 """A recogniser in use, on the real tasks: python benchmarks/recognising.py.
 
-It prints the figures of docs/results.md on the held-out accuracy, strangers and added classes.
+It prints the figures of docs/results.md on strangers, added classes and single images.
 """
 
 import time
@@ -27,32 +27,14 @@ def some(sets: list[Any], kept: Any) -> list[Any]:
     return [values for values, keep in zip(sets, kept) if keep]
 
 
-def estimates(splits: dict[str, Any]) -> None:
-    print("| Task | Estimate | Interval | Test | Gap | One image: right | Confidence |")
+def single_images(splits: dict[str, Any]) -> None:
+    print("\n| Task | One image: right | Confidence |")
     for name, split in splits.items():
-        model = fitted(split, np.ones(len(split.train), bool))
-        found, accuracy = model.validation_, model.score(split.test, split.y_test)
-        cells = [f"{found['accuracy']:.1%}", f"{found['low']:.0%} to {found['high']:.0%}"]
-        cells += [f"{accuracy:.1%}", f"{100 * (found['accuracy'] - accuracy):+.1f}"]
         if split.train[0].ndim > 2:
+            model = fitted(split, np.ones(len(split.train), bool))
             single = model.predict_proba([values[[len(values) // 2]] for values in split.test])
             right = np.mean(model.classes_[single.argmax(1)] == split.y_test)
-            cells += [f"{right:.0%}", f"{single.max(1).mean():.2f}"]
-        print(f"| {name} | {' | '.join(cells)} |", flush=True)
-
-
-def on_noise(n_fits: int = 40) -> None:
-    """How far the estimate flatters when there is nothing to learn, with three classes."""
-    print("\n| Sets of noise | Mean estimate | Intervals above chance |")
-    for n_sets in 12, 24, 90:
-        found = []
-        for state in range(n_fits):
-            sets = np.random.default_rng(state).normal(size=(n_sets, 10, 12))
-            model = AutoSubspaceClassifier(random_state=state).fit(sets, np.arange(n_sets) % 3)
-            found.append(model.validation_)
-        mean = np.mean([one["accuracy"] for one in found])
-        n_missed = sum(one["low"] > 1 / 3 for one in found)
-        print(f"| {n_sets} | {mean:.0%} | {n_missed} of {n_fits} |", flush=True)
+            print(f"| {name} | {right:.0%} | {single.max(1).mean():.2f} |", flush=True)
 
 
 def strangers(splits: dict[str, Any]) -> None:
@@ -87,5 +69,4 @@ if __name__ == "__main__":
     with threadpool_limits(1):
         strangers(first_splits)
         adding(first_splits["eth80_identity"])
-        estimates(first_splits)
-        on_noise()
+        single_images(first_splits)

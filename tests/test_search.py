@@ -221,7 +221,7 @@ def test_users_own_validation(data, small):
 
 @pytest.mark.usefixtures("without_estimate")
 def test_large_problems_are_sampled(data, small, monkeypatch):
-    monkeypatch.setattr(plan.Plan.__init__, "__defaults__", (False, plan.Limits(2, 3, 4)))
+    monkeypatch.setattr(plan.Plan.__init__, "__defaults__", (False, plan.Limits(2, 3, 4), None))
     shapes = []
     model = small(fitness=lambda outcome: shapes.append(outcome.scores.shape) or outcome.separation)
     assert model.fit(data.X, data.y).class_scores(data.test).shape == (30, 3)

@@ -77,7 +77,7 @@ def validation(found: dict[str, Any] | None) -> Iterator[str]:
     recalls = sorted(found["recall"].items(), key=lambda item: item[1])
     yield "Recall, lowest first: " + listing((f"{k} {v:.0%}" for k, v in recalls), MOST_LISTED)
     if untested := found["n_classes"] - len(recalls):
-        yield f"Not tested, for lack of a second set or group: {counted(untested, 'class')}"
+        yield f"Classes with no held-out set: {untested}"
     if found["confused"]:
         pairs = (f"{true} taken for {given} ({n})" for true, given, n in found["confused"])
         yield f"Most often confused: {listing(pairs)}"

@@ -4,11 +4,11 @@ from dataclasses import dataclass, fields, replace
 
 import numpy as np
 
+from evosub.geometry.dealing import sample
 from evosub.geometry.sets import Array
 
-# Claims rest on folds with at most this many training sets and held-out sets. The first is as many
-# as a rule learns from at once.
-MAX_REFERENCES, MAX_QUERIES = 2000, 400
+MAX_QUERIES = 400  # about the most held-out sets that a model is measured on
+SAMPLE = (600, 2400)
 # More sets of a class help less and less. At this many, they have done half of what they can.
 HALFWAY = 20
 
@@ -73,6 +73,15 @@ class HeldOut:
             tested = np.bincount(self.targets, weights)[self.targets]
             weights *= np.bincount(labels)[self.targets] / tested
         return weights / weights.sum()
+
+
+def measured_on(labels: Array) -> Array:
+    """The positions of the training sets that a model is measured on, which bounds the work.
+
+    That is a third of them, within the limits of `SAMPLE`, or else three for each class.
+    """
+    size = max(int(np.clip(len(labels) / 3, *SAMPLE)), 3 * (labels.max() + 1))
+    return sample(labels, np.arange(len(labels)), labels, size)
 
 
 def gain(kept: Array, n_groups: Array) -> Array:

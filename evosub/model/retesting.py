@@ -5,6 +5,7 @@ has seen. It flatters the sets of the fit, for which the members were chosen. So
 keeps its earlier result, changed only by as much as the update changes the cross-validation.
 """
 
+from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -13,13 +14,13 @@ import numpy as np
 
 from evosub.geometry.dealing import count_groups, dealt, firsts, sample
 from evosub.geometry.sets import Array
-from evosub.geometry.similarity import Similarity, kernels, similarities
+from evosub.geometry.similarity import Pairs, Similarity, kernels
 from evosub.geometry.subspaces import Subspaces, stacked
 from evosub.model.activity import likeness
 from evosub.model.balance import shortfalls
 from evosub.model.calibration import fit_tilt
 from evosub.model.familiarity import held_out_signs
-from evosub.model.held_out import MAX_QUERIES, MAX_REFERENCES, HeldOut, gain
+from evosub.model.held_out import MAX_QUERIES, HeldOut, gain, measured_on
 from evosub.model.matches import Matches
 from evosub.model.thirds import N_PARTS, Thirds
 
@@ -83,11 +84,16 @@ def _carried(earlier: HeldOut, then: HeldOut, now: HeldOut, old: Array, new: Arr
 
 
 class _Fold(NamedTuple):
-    """Positions among a trial's queries and references, and the latter's columns of the votes."""
+    """Positions among a trial's queries and references, and the latter's columns of the votes.
+
+    Folds with the same `batch` have mostly the same references, so they share their comparisons.
+    """
 
     queries: Array
     references: Array
     labels: Array
+    n_classes: int
+    batch: int
 
 
 class _Trial:
@@ -103,8 +109,9 @@ class _Trial:
             model,
             firsts(everything if model.groups is None else model.groups),
         )
-        self.tested = eligible[sample(labels[eligible], eligible, labels, MAX_QUERIES)]
-        self.whole = sample(labels, everything, labels, max(MAX_REFERENCES, len(model.classes)))
+        limit = MAX_QUERIES // (N_PARTS if model.thirds else 1)
+        self.tested = eligible[sample(labels[eligible], eligible, labels, limit)]
+        self.whole = measured_on(labels)
         self.thirds: Thirds | None = model.thirds and model.thirds.among(self.tested)
         cut = self.thirds.owners if self.thirds else everything[:0]
         self.asked, self.offered = (
@@ -122,21 +129,21 @@ class _Trial:
     def run(self, masks: list[Array]) -> list[HeldOut | None]:
         """Cross-validate once for each mask. The subspaces are compared only once for all."""
         model, plans = self.model, [self._folds(mask) for mask in masks]
-        sizes = [len(np.unique(model.labels[mask])) for mask in masks]
-        jobs = [(fold, size) for plan, size in zip(plans, sizes) for fold in plan]
+        folds = [fold for plan in plans for fold in plan]
         # For each fold, these are the sums of the members' votes, scores and nearest similarities.
-        sums = [np.zeros((3, len(fold.queries), size)) for fold, size in jobs]
-        for number, gallery in enumerate(model.galleries if jobs else []):
+        sums = {id(fold): np.zeros((3, len(fold.queries), fold.n_classes)) for fold in folds}
+        for number, gallery in enumerate(model.galleries):
+            members = [member for member in model.members if member.gallery is gallery]
             queries, references = self._subspaces(number)
-            for member in (one for one in model.members if one.gallery is gallery):
-                for total, found in zip(sums, _tallies(member, queries, references, jobs)):
-                    total += found
-        totals = iter(sums)
+            for batch in {fold.batch for fold in folds}:
+                own = [fold for fold in folds if fold.batch == batch]
+                for fold, found in _tallies(members, queries, references, own):
+                    sums[id(fold)] += found
         results = [
-            [self._result(fold, next(totals), mask) for fold in plan]
+            [self._result(fold, sums[id(fold)], mask) for fold in plan]
             for plan, mask in zip(plans, masks)
         ]
-        return [HeldOut.joined(folds) if folds else None for folds in results]
+        return [HeldOut.joined(some) if some else None for some in results]
 
     def _folds(self, mask: Array) -> list[_Fold]:
         """Hold out whole groups. A class's only group stays, or loses a third of each set."""
@@ -158,7 +165,8 @@ class _Trial:
             ]
             queries = np.flatnonzero(asked & (self.asked_part == part[self.asked]))
             if len(queries):
-                folds.append(_Fold(queries, references, np.searchsorted(classes, known)))
+                columns, batch = np.searchsorted(classes, known), number if self.thirds else 0
+                folds.append(_Fold(queries, references, columns, len(classes), batch))
         return folds
 
     def _subspaces(self, number: int) -> list[Subspaces]:
@@ -196,29 +204,39 @@ class _Trial:
 
 
 def _tallies(
-    member: "Member", queries: Subspaces, references: Subspaces, jobs: list[tuple[_Fold, int]]
-) -> list[Array]:
-    """For each fold and its number of classes: one member's votes, scores and similarities."""
-    how, rule, known = member.similarity, member.rule, dict[Any, Array]()
-    if isinstance(k := member.gallery.n_query_components, int):
-        how = replace(how, n_query_components=how.n_query_components or k)
+    members: list["Member"], queries: Subspaces, references: Subspaces, folds: list[_Fold]
+) -> Iterator[tuple[_Fold, Array]]:
+    """Yield what each member of one gallery adds to a fold's votes, scores and similarities."""
+    rows = np.unique(np.concatenate([fold.queries for fold in folds]))
+    columns = np.unique(np.concatenate([fold.references for fold in folds]))
+    queries, references = queries[rows], references[columns]
+    pairs, learners = Pairs(queries, references), [m for m in members if hasattr(m.rule, "learn")]
+    among = kernels(references, [member.similarity.as_kernel(own=True) for member in learners])
+    for member in members:
+        how, known = member.similarity, dict[Any, Array]()
+        if isinstance(k := member.gallery.n_query_components, int):
+            how = replace(how, n_query_components=how.n_query_components or k)
+        ranks = references.ranks(how.n_components), queries.ranks(how.n_query_components)
+        for fold in folds:
+            asked, offered = (
+                np.searchsorted(rows, fold.queries),
+                np.searchsorted(columns, fold.references),
+            )
+            compare = partial(_compared, pairs, known, np.ix_(asked, offered))
+            sizes = ranks[0][offered], ranks[1][asked]
+            matches = Matches(compare, how, fold.labels, fold.n_classes, *sizes)
+            if member in learners:
+                kernel = among[learners.index(member)][np.ix_(offered, offered)]
+                matches.learned = member.rule.learn(kernel, fold.labels, fold.n_classes)
+            scores, nearest = member.rule(matches), matches.highest(matches.similarity())
+            yield (
+                fold,
+                np.array([member.vote(scores), member.weight * scores, member.weight * nearest]),
+            )
 
-    def compare(fold: _Fold, asked: Similarity) -> Array:
-        if (key := (asked.n_components, asked.n_angles, asked.measure)) not in known:
-            known[key] = similarities(queries, references, asked)
-        return known[key][np.ix_(fold.queries, fold.references)]
 
-    learns, tallies = hasattr(rule, "learn"), []
-    among = kernels(references, [how.as_kernel(own=True)])[0] if learns else np.empty(0)
-    ranks, query_ranks = references.ranks(how.n_components), queries.ranks(how.n_query_components)
-    for fold, n_classes in jobs:
-        sizes = ranks[fold.references], query_ranks[fold.queries]
-        matches = Matches(partial(compare, fold), how, fold.labels, n_classes, *sizes)
-        if learns:
-            kernel = among[np.ix_(fold.references, fold.references)]
-            matches.learned = rule.learn(kernel, fold.labels, n_classes)
-        scores, nearest = rule(matches), matches.highest(matches.similarity())
-        tallies.append(
-            np.array([member.vote(scores), member.weight * scores, member.weight * nearest])
-        )
-    return tallies
+def _compared(pairs: Pairs, known: dict[Any, Array], block: Any, how: Similarity) -> Array:
+    """One block of a member's similarities. All of them are computed once, and kept in `known`."""
+    if (key := (how.n_components, how.n_angles, how.measure)) not in known:
+        known[key] = pairs.similarity(how)
+    return known[key][block]

@@ -33,7 +33,7 @@ from evosub.search.parts import Part, name_of
 from evosub.search.plan import Plan
 
 # A `Table` keeps at most this many kernel matrices, which is a first population, and this much.
-MAX_KERNELS, KERNEL_BYTES = 40, 2**26
+MAX_KERNELS, KERNEL_BYTES = 40, 2**27
 N_FOR_DRIFT = 40  # this many sets show how similarities differ between a fold and the model
 
 

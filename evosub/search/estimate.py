@@ -12,16 +12,16 @@ from dataclasses import replace
 
 import numpy as np
 
-from evosub.geometry.dealing import count_groups
+from evosub.geometry.dealing import count_groups, sample
 from evosub.geometry.kinds import are_recordings
 from evosub.geometry.sets import Array
 from evosub.model.activity import Activity, likeness
 from evosub.model.balance import even_weights
 from evosub.model.calibration import calibrate, fit_tilt
 from evosub.model.familiarity import held_out_signs
-from evosub.model.held_out import MAX_QUERIES, MAX_REFERENCES, HeldOut, gain, spread_of
+from evosub.model.held_out import MAX_QUERIES, HeldOut, gain, measured_on, spread_of
 from evosub.model.model import Model
-from evosub.model.thirds import Thirds
+from evosub.model.thirds import N_PARTS, Thirds
 from evosub.search import folds
 from evosub.search.committee import Ballot
 from evosub.search.copies import joined
@@ -29,6 +29,7 @@ from evosub.search.evaluator import Evaluator
 from evosub.search.folds import Piece, Split
 from evosub.search.plan import Limits, NothingHeldOut, Plan
 
+ENOUGH = 200  # on large data, folds are used until this many groups have been held out
 # It is given an evaluator on the folds within one fold, or None if there can be none, and the
 # number of folds that share the budget. It returns the committee that a short search chooses.
 ShortSearch = Callable[[Evaluator | None, int], Ballot]
@@ -60,6 +61,7 @@ def measure(
     length = None if gradual else 1 / float(np.mean(1 / lengths))
     calibrate(model, held, probability, length)
     cut = np.unique(held.owners[held.size < 1])
+    cut = cut[sample(model.labels[cut], cut, model.labels, MAX_QUERIES // N_PARTS)]
     model.thirds = Thirds.of(model, cut, [sets[i] for i in cut])
 
 
@@ -73,10 +75,9 @@ def _held_out(
     also sets the model's tilt.
     """
     main, together = evaluator.scorer.plan, _groups(evaluator)
-    plans = [*whole_plans(main.sets, main.labels, main.n_training, main.made, together)]
     results, unseen = [], []
-    for plan in plans:
-        own = ballot if search is None else search(_within(evaluator, plan), len(plans))
+    for plan in whole_plans(main.sets, main.labels, main.n_training, main.made, together):
+        own = ballot if search is None else search(_within(evaluator, plan), len(main.made))
         fold = evaluator.on(plan, ballot.members + own.members)
         results.append(result(plan, together, *_votes_and_signs(fold, ballot, model)))
         unseen.append(own.tally(fold) / own.scale)
@@ -116,16 +117,17 @@ def whole_plans(
     sets: list[Array], labels: Array, n_training: int, made: list[Split], groups: Array
 ) -> Iterator[Plan]:
     """Yield a plan for each fold, with all classes, until enough groups have been held out."""
-    n_classes, tested = labels.max() + 1, set[int]()
-    limits = Limits(n_classes, max(n_classes, MAX_REFERENCES), MAX_QUERIES)
+    among, tested = np.r_[measured_on(labels[:n_training]), n_training : len(sets)], set[int]()
+    limits = Limits(labels.max() + 1, len(among), MAX_QUERIES)
     for split in made:
         try:
-            plan = Plan(sets, labels, n_training, [split], limits=limits)
+            plan = Plan(sets, labels, n_training, [split], limits=limits, among=among)
         except NothingHeldOut:
             continue
         yield plan
         tested.update(groups[[piece.owner for piece in plan.splits[0].queries]].tolist())
-        if len(tested) >= MAX_QUERIES:
+        # Small data is tested to its last set, so that every bad label can be named.
+        if len(tested) >= ENOUGH and (n_training > MAX_QUERIES or len(tested) == len({*groups})):
             return
 
 

@@ -46,6 +46,8 @@ class Plan:
         Replace each held-out piece by three queries: its two halves, and a random fifth of it.
     limits : Limits, default=FOR_FITNESS
         The size of the sample.
+    among : ndarray, default=None
+        The positions of the sets that may be sampled. None means all.
 
     Attributes
     ----------
@@ -69,6 +71,7 @@ class Plan:
         made: list[Split],
         short: bool = False,
         limits: Limits = FOR_FITNESS,
+        among: Array | None = None,
     ):
         self.sets, self.labels, self.n_training = sets, labels, n_training
         self.made, self.short = made, short
@@ -76,11 +79,15 @@ class Plan:
         classes = np.unique(labels[:n_training])
         self.judged = sample(classes, classes, classes, limits.classes)
         self.splits, self.references, self.reference_labels, self.query_labels = [], [], [], []
+        # A set that may not be sampled is given a class that is never judged.
+        allowed = (
+            labels if among is None else np.where(np.isin(range(len(sets)), among), labels, -1)
+        )
         for training, queries in made:
             seen, held = (np.array([i for i, _ in side], int) for side in (training, queries))
-            references = sample(labels[seen], seen, self.judged, limits.references)
+            references = sample(allowed[seen], seen, self.judged, limits.references)
             known = labels[seen[references]]
-            kept = sample(labels[held], held, known, -(-limit // len(made)))
+            kept = sample(allowed[held], held, known, -(-limit // len(made)))
             if len(kept):
                 asked = [queries[i] for i in kept]
                 parts = [_shorter(piece, sets) if short else [piece] for piece in asked]
