@@ -75,12 +75,14 @@ def test_updates_report_the_accuracy_that_info_then_shows(run):
     assert accuracy(run("remove m a b"))[1] == accuracy(run("info m"))[1] == "8"
 
 
-def test_add_says_when_the_accuracy_falls_and_names_the_sets_that_were_wrong(run):
+def test_add_says_when_the_accuracy_falls_and_names_the_sets_that_were_wrong(run, monkeypatch):
+    monkeypatch.setattr("evosub.cli.summaries.MOST_WRONG", 2)
     for name in sorted(Path("new/a").iterdir())[:6]:
         shutil.copytree(name, Path("more") / name.name)
     said = run("add m more --label twin")
     assert "a new fit on all the data may do better" in said
-    assert re.search(r"their labels: .*twin/s\d+ \(twin taken for a\)", said)
+    listed = [re.findall(r"\n  \S+/s\d+: \w+ taken for", one) for one in (said, run("info m"))]
+    assert len(listed[0]) == 2 < len(listed[1]) == len(evosub.load_model("m").validation_["wrong"])
 
 
 def test_info_and_version(run, capsys):

@@ -88,6 +88,7 @@ class Cooling:
         self.steps = []
 
     def __call__(self, individual, rng):
+        self.was_called = True
         self.steps.append(1 / (1 + len(self.steps)))
         return Rescale(rate=0.5, sigma=self.steps[-1])(individual, rng)
 
@@ -99,5 +100,5 @@ def test_an_operators_state_lasts_for_one_fit(data, small, wrapped):
     cooling, seen = Cooling(), []
     model = small(mutation=wrapped(cooling), callbacks=lambda _: seen.append(len(cooling.steps)))
     first = model.fit(data.X, data.y).lineage_
-    assert (seen[-1] > 0, cooling.steps) == (True, [])
+    assert (seen[-1] > 0, vars(cooling)) == (True, {"steps": []})
     assert model.fit(data.X, data.y).lineage_ == first

@@ -133,6 +133,13 @@ def test_the_tilt_puts_the_border_halfway_between_two_classes():
     assert (tilted[:, 0] - tilted[:, 1])[[0, -1]] == pytest.approx([0.4, -0.4])
 
 
+def test_a_small_class_that_is_like_one_other_does_not_capture_the_rest():
+    targets, rng = np.repeat([0, 1, 2, 3], [80, 80, 80, 4]), np.random.default_rng(0)
+    scores, lifts = np.eye(4)[targets % 3] + rng.normal(0, 0.1, (244, 4)), shortfalls(targets)
+    tilted = scores + tilt_for(scores, targets, lifts) * lifts
+    assert np.mean(tilted.argmax(1)[80:240] == targets[80:240]) > 0.95
+
+
 def test_the_margin_fitness_sees_that_the_scores_separate_a_small_class():
     targets, rng = np.repeat([0, 1], [100, 4]), np.random.default_rng(0)
 

@@ -159,6 +159,13 @@ def test_a_rejected_set_is_wrong_whatever_its_label(reject_label):
     assert model.set_params(threshold=2).score(X, y) == 0
 
 
+@pytest.mark.parametrize("labels", [np.array([b"a", b"b"]), np.arange(2).astype("datetime64[D]")])
+def test_labels_of_any_kind_are_saved_with_their_recall(labels, tmp_path):
+    X, y = planes([0, 1], 3, 1)
+    save_model(Evolved(max_evaluations=2).fit(X, labels[y]), tmp_path / "m")
+    assert len(load_model(tmp_path / "m").validation_["recall"]) == 2
+
+
 def test_a_threshold_of_nan_is_refused():
     X, y = planes([0, 1], 2, 1)
     with pytest.raises(ValueError, match="threshold must be a number"):

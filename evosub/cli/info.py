@@ -36,5 +36,5 @@ def _lines(estimator: Any, path: Path) -> Iterator[str]:
     named = {"features": layout.columns} if layout.columns else {}
     yield from summaries.inputs(layout.shape, named | estimator.preprocessing_)
     yield from summaries.choices(classifier)
-    yield from summaries.validation(model.validation)
+    yield from summaries.validation(model.validation, in_full=True)
     yield from [*summaries.rejection(classifier)] or ["Rejects: nothing"]

@@ -8,7 +8,7 @@ from typing import Any
 from evosub.files.errors import listing
 from evosub.files.output import printable, voting_choices
 
-MOST_LISTED = 20
+MOST_LISTED, MOST_WRONG = 20, 5
 
 
 def say(lines: Iterable[str]) -> None:
@@ -54,8 +54,8 @@ def choices(model: Any) -> Iterator[str]:
             )
 
 
-def validation(found: dict[str, Any] | None) -> Iterator[str]:
-    """Describe a model's `validation_`."""
+def validation(found: dict[str, Any] | None, in_full: bool = False) -> Iterator[str]:
+    """Describe a model's `validation_`. With `in_full`, no class or wrong set is left out."""
     if found is None:
         yield "Held-out accuracy: not measured; `evosub predict` reports it for labelled new sets"
         return
@@ -75,14 +75,18 @@ def validation(found: dict[str, Any] | None) -> Iterator[str]:
     if n_cut:
         yield "  A second set of each class would show much better how it does on new ones"
     recalls = sorted(found["recall"].items(), key=lambda item: item[1])
-    yield "Recall, lowest first: " + listing((f"{k} {v:.0%}" for k, v in recalls), MOST_LISTED)
+    most = len(recalls) if in_full else MOST_LISTED
+    yield "Recall, lowest first: " + listing((f"{k} {v:.0%}" for k, v in recalls), most)
     if untested := found["n_classes"] - len(recalls):
         yield f"Classes with no held-out set: {untested}"
     if found["confused"]:
         pairs = (f"{true} taken for {given} ({n})" for true, given, n in found["confused"])
         yield f"Most often confused: {listing(pairs)}"
-        sets = (f"{name} ({true} taken for {given})" for name, true, given in found["wrong"])
-        yield f"Wrong when held out, so check their labels: {listing(sets, MOST_LISTED)}"
+        yield "Wrong when held out, so check their labels:"
+        shown = found["wrong"][: None if in_full else MOST_WRONG]
+        yield from (f"  {name}: {true} taken for {given}" for name, true, given in shown)
+        if n_more := len(found["wrong"]) - len(shown):
+            yield f"  and {n_more} more, which `evosub info` lists"
 
 
 def rejection(classifier: Any) -> Iterator[str]:

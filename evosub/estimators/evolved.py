@@ -109,7 +109,8 @@ class EvolvedSubspaceClassifier(SetClassifier):
     n_generations : int, default=6
         The number of generations after the first population, which is generation 0.
     max_evaluations : int, default=None
-        Score exactly this many distinct candidates, in however many generations that takes.
+        Score exactly this many distinct candidates, in however many generations that takes. The
+        short searches that estimate the accuracy come on top.
     survival_rate : float, default=0.4
         The share of a population that is selected, to breed and to live on.
     crossover_rate : float, default=0.5
@@ -328,7 +329,7 @@ class EvolvedSubspaceClassifier(SetClassifier):
         y_val: Any = None,
         names: Sequence[str] | None = None,
     ) -> Self:
-        """Run the search, and choose the individuals that vote.
+        """Run the search, choose the individuals that vote, and estimate their accuracy.
 
         Parameters
         ----------
@@ -381,11 +382,12 @@ class EvolvedSubspaceClassifier(SetClassifier):
                     bar = stack.enter_context(tqdm(total=100, unit="%", leave=False))
                     watchers.append(lambda search: bar.update(int(100 * search.progress) - bar.n))
                 reason = search.run(callbacks, watchers)
+            n_evaluations = len(evaluator.cache)
             short = partial(short_search, search, self._search)
             self._adopt(election.seat(*election.choose(search.candidates), set_names, short))
         self.population_, self.front_ = list(search.population), list(search.front)
         self.history_, self.lineage_ = list(search.history), search.lineage
-        self.n_evaluations_, self.stop_reason_ = len(evaluator.cache), reason
+        self.n_evaluations_, self.stop_reason_ = n_evaluations, reason
         return self
 
     @property
@@ -446,7 +448,8 @@ class EvolvedSubspaceClassifier(SetClassifier):
         Returns
         -------
         EvolvedSubspaceClassifier
-            The fitted copy.
+            The fitted copy. Its `validation_` is None, as the individual may have been chosen on
+            these very sets.
         """
         check_is_fitted(self)
         with one_blas_thread():
@@ -454,10 +457,8 @@ class EvolvedSubspaceClassifier(SetClassifier):
             one = deepcopy(evaluator.own(individual))
             if not one:
                 raise ValueError("none of the individual's genes is in this estimator's seeds")
-            one.fitness.values, set_names = (
-                evaluator(one),
-                check_names(names, len(evaluator.labels)),
-            )
+            one.fitness.values = evaluator(one)
+            set_names = check_names(names, len(evaluator.labels))
             committee = self._election(evaluator, self._is_weighted()).seat([one], [1], set_names)
         fitted._adopt(committee)
         return fitted

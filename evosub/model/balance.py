@@ -37,7 +37,7 @@ def margins_of(scores: Array, targets: Array) -> Array:
 def tilt_for(scores: Array, targets: Array, lifts: Array) -> float:
     """The factor on `lifts` that, added to the scores, gives all classes much the same margins.
 
-    With two classes, this puts the border halfway between their mean scores.
+    With two classes, this puts the border halfway between their mean scores, if that helps.
     """
     if not lifts.any():
         return 0.0
@@ -50,4 +50,7 @@ def tilt_for(scores: Array, targets: Array, lifts: Array) -> float:
         slopes -= np.mean(weights * slopes)
         margins = scores[rows, targets] - scores[rows, best]
         tilt = max(0.0, -(weights * slopes) @ margins / ((weights * slopes) @ slopes + 1e-9))
-    return float(tilt)
+    # Less is better where a small class cannot be told from one rival, and would capture others.
+    tilts, spread = tilt * np.linspace(0, 1, 5), scores.std(1).mean() + 1e-9
+    merits = [weights @ np.tanh(margins_of(scores + t * lifts, targets) / spread) for t in tilts]
+    return float(tilts[np.argmax(merits)])

@@ -76,7 +76,7 @@ def model_record(model: Model, write_features: Callable[[Any], Record]) -> Recor
         "layout": layout_record(model.layout),
         "sharpness": model.sharpness,
         "familiarity": scale and vars(scale),
-        "validation": encode(model.validation),
+        "validation": encode(model.validation, str),  # its labels may be dates or bytes
         "names": model.names,
         "pictures": model.pictures,
         "groups": model.groups,

@@ -23,7 +23,7 @@ def encode(value: Any, other: Callable[[Any], Any] = _refuse) -> Any:
     if isinstance(value, np.ndarray):
         return {"objects": encode(value.tolist(), other)} if value.dtype.hasobject else value
     if isinstance(value, Mapping):
-        return {"dict": [[encode(key), encode(item, other)] for key, item in value.items()]}
+        return {"dict": [[encode(key, other), encode(item, other)] for key, item in value.items()]}
     if type(value) is list:
         return [encode(item, other) for item in value]
     if type(value) in (tuple, range):

@@ -38,17 +38,18 @@ class Operators:
         parts = self.initializer, self.selection, self.crossover, self.mutation
         holders: dict[int, Any] = {}
         _find_holders([part.function for part in parts if part], holders, set())
-        states, memo = [(one, vars(one)) for one in holders.values()], dict(holders)
-        for one, state in states:
-            object.__setattr__(one, "__dict__", dict(state))
-            for name, value in state.items():
+        states, memo = [(vars(one), dict(vars(one))) for one in holders.values()], dict(holders)
+        for attributes, before in states:
+            for name, value in before.items():
                 with suppress(Exception):
-                    vars(one)[name] = deepcopy(value, memo)
+                    attributes[name] = deepcopy(value, memo)
         try:
             yield
         finally:
-            for one, state in states:
-                object.__setattr__(one, "__dict__", state)
+            for attributes, before in states:
+                attributes.update(before)
+                for name in attributes.keys() - before.keys():
+                    del attributes[name]
 
     def founders(
         self, pools: list[Pool], n: int, rng: Generator, context: Callable[..., Context]
