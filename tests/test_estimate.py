@@ -11,7 +11,7 @@ from scipy.stats import binomtest
 from evosub import AutoSubspaceClassifier as Auto
 from evosub import EvolvedSubspaceClassifier as Evolved
 from evosub.model.accuracy import effective_size, grown, summary, wilson
-from evosub.model.held_out import HeldOut
+from evosub.model.held_out import HeldOut, measured_on
 from evosub.search import estimate
 from evosub_plugins import Ridge
 
@@ -165,6 +165,25 @@ def test_a_new_set_may_be_harder_and_less_familiar_than_parts_of_the_only_one():
 def test_two_vectors_of_each_class_are_enough():
     y = np.arange(3)
     assert Auto(max_evaluations=4).fit(planes(y, 1, n_rows=2), y).validation_["n_sets"] == 3
+
+
+def test_large_data_is_measured_on_one_sample_of_its_sets():
+    y = np.arange(900) % 3
+    found = (
+        Evolved(max_evaluations=2, random_state=0).fit(planes(y, 1, n_rows=3), y).model_.held_out
+    )
+    assert 200 <= len(found.owners) < 300
+    assert set(found.owners) <= set(measured_on(y)) != set(range(900))
+
+
+@pytest.mark.parametrize("rule", ["nearest", "discriminant"])
+def test_large_folds_are_compared_in_blocks_with_the_same_result(rule, monkeypatch):
+    y = np.arange(120) % 3
+    model = Evolved.paper(rules=[rule], n_components=6, cv=2, max_evaluations=2, random_state=0)
+    whole = model.fit(planes(y, 1), y).model_.held_out.votes
+    monkeypatch.setattr("evosub.geometry.similarity.BLOCK", 2**12)
+    monkeypatch.setattr("evosub.geometry.similarity.TILE", 2**6)
+    np.testing.assert_allclose(model.fit(planes(y, 1), y).model_.held_out.votes, whole, atol=1e-3)
 
 
 def test_independent_sets_get_wilsons_interval():

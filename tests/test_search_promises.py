@@ -99,6 +99,6 @@ class Cooling:
 def test_an_operators_state_lasts_for_one_fit(data, small, wrapped):
     cooling, seen = Cooling(), []
     model = small(mutation=wrapped(cooling), callbacks=lambda _: seen.append(len(cooling.steps)))
-    first = model.fit(data.X, data.y).lineage_
+    first = model.set_params(population_size=4, max_evaluations=60).fit(data.X, data.y).lineage_
     assert (seen[-1] > 0, vars(cooling)) == (True, {"steps": []})
     assert model.fit(data.X, data.y).lineage_ == first

@@ -126,6 +126,14 @@ def test_a_class_with_few_sets_is_not_outvoted(added):
     assert min(right[::2].mean(), right[1::2].mean()) > 0.6
 
 
+def test_only_a_search_with_weighted_subspaces_makes_up_for_small_classes():
+    y = np.repeat([0, 1], [64, 4])
+    for weighted, weight in (True, 8.5), (False, 1):
+        evaluator = Evolved(weighted=weighted).evaluator(waves(y, 10, 0), y)
+        (outcome,) = evaluator.outcomes([evaluator.pool.individual(evaluator.pool.genes("ridge"))])
+        assert outcome.balanced()[1].max() == pytest.approx(weight)
+
+
 def test_the_tilt_puts_the_border_halfway_between_two_classes():
     targets = np.repeat([0, 1], [100, 4])
     scores, lifts = np.array([[1, 0], [0.6, 0.4]])[targets], shortfalls(targets)

@@ -1,5 +1,7 @@
 """What a model states still holds after it has gained and lost classes."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
@@ -8,8 +10,10 @@ from evosub import AutoSubspaceClassifier as Auto
 from evosub import EvolvedSubspaceClassifier as Evolved
 from evosub import MutualSubspaceClassifier as Mutual
 from evosub import SetError, load_digit_sets, load_model, save_model
+from evosub.model.calibration import calibrate
 from evosub.model.familiarity import Familiarity
 from evosub.model.held_out import HeldOut
+from evosub.search.validation import cross_validated
 
 
 def planes(classes, n_each, seed, noise=2.0, n_rows=12):
@@ -59,6 +63,29 @@ def test_adding_and_removing_a_class_restores_the_estimate():
     model.add(*planes([5], 10, 2)).remove(5)
     assert model.validation_["wrong"] == before["wrong"] != []
     assert model.model_.sharpness == pytest.approx(sharpness, rel=1e-3)
+
+
+def test_the_sets_of_the_fit_keep_the_familiarity_that_they_had_when_held_out():
+    model = quick().fit(*planes([1, 2, 3], 10, 1))
+    before = model.model_.familiarity.known
+    assert_allclose(model.add(*planes([5], 10, 2)).remove(5).model_.familiarity.known, before, 1e-3)
+
+
+def test_a_method_that_does_not_search_loses_its_accuracy_in_an_update():
+    X, y = planes([0, 1, 2], 4, 1)
+    model = Mutual(2).fit(X, y)
+    model.model_.validation = cross_validated(model, X)
+    assert model.validation_["n_sets"] == 12
+    assert model.remove(2).validation_ is None
+
+
+def test_the_threshold_and_the_confidence_rise_with_what_the_folds_lacked():
+    model = quick().fit(*planes(range(10), 2, 1)).model_
+    least, sharpness, held = model.least_familiarity(0.2), model.sharpness, model.held_out
+    assert held.gains == pytest.approx(np.sqrt((2 + 40) / (2 + 20)))
+    calibrate(model, replace(held, gains=np.ones(20)), True, None)
+    assert model.least_familiarity(0.2) < least
+    assert sharpness == pytest.approx(held.gains[0] * model.sharpness)
 
 
 def test_classes_with_one_set_of_photos_are_measured_in_thirds(tmp_path):
