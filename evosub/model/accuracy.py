@@ -13,6 +13,9 @@ if TYPE_CHECKING:
     from evosub.model.model import Model
 
 N_CONFUSED = 5
+# Held-out sets are also each other's training sets, so their errors go together. In simulations on
+# noise, each is worth about this much of an independent trial.
+WORTH = 0.8
 NORMAL = NormalDist()
 Z = NORMAL.inv_cdf(0.975)
 
@@ -24,7 +27,8 @@ def summary(model: "Model", held: HeldOut) -> dict[str, Any]:
     classes, measured = model.classes.tolist(), float(np.average(right, weights=weights))
     shares = (np.bincount(one, weights, len(classes)) for one in (held.targets, predicted))
     chance = float(np.dot(*shares))
-    low, high = wilson(measured, size := effective_size(right, weights, held.groups))
+    size = WORTH * effective_size(right, weights, held.groups)
+    low, high = wilson(measured, size)
     # At best, classes move apart with the root of the training data, and of a query's length.
     most = np.average((held.kept * held.size) ** -0.5, weights=weights)
     high = grown(max(high, measured), chance, most)

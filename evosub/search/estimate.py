@@ -85,10 +85,11 @@ def _held_out(
     fit_tilt(model, chosen)
     votes = chosen.votes if search is None else votes * spread_of(chosen.votes) / spread_of(votes)
     # A longer search or a warm start may end in a worse committee than the short searches find. If
-    # it does worse even on the sets that it was chosen on, it cannot claim their accuracy.
-    weights = even_weights(chosen.targets)
-    hits = [weights @ (one.argmax(1) == chosen.targets) for one in (chosen.votes, votes)]
-    return replace(chosen, votes=chosen.votes if hits[0] < hits[1] else votes, unseen=bool(search))
+    # it clearly does worse even on the sets that it was chosen on, it cannot claim their accuracy.
+    ours, theirs = (one.argmax(1) == chosen.targets for one in (chosen.votes, votes))
+    losses = even_weights(chosen.targets) * (1.0 * theirs - ours)
+    is_worse = losses.sum() > 2 * np.linalg.norm(losses)
+    return replace(chosen, votes=chosen.votes if is_worse else votes, unseen=bool(search))
 
 
 def _groups(evaluator: Evaluator) -> Array:
