@@ -100,6 +100,11 @@ def test_classes_with_one_set_of_photos_are_measured_in_thirds(tmp_path):
     assert model.add([second], 1).validation_["n_predictions"] == 7 * 3 + 2
 
 
+def test_removing_the_only_class_that_could_be_held_out_leaves_no_accuracy():
+    X, y = planes([0, 1, 2, 2], 1, 1, n_rows=1)
+    assert Evolved(max_evaluations=2).fit(X, y).remove(2).validation_ is None
+
+
 def test_added_groups_are_held_out_whole():
     def people(first):
         X, who = planes(range(first, first + 8), 6, first, noise=0.3)
@@ -126,10 +131,10 @@ def test_a_set_cannot_be_added_under_a_second_label(model):
     (X, y), new = planes([0, 1], 3, 1), planes([2], 2, 2)[0]
     model.fit(X, y, names=[*"abcdef"])
     with pytest.raises(
-        SetError, match="set 1 is the same as the training set 'e', whose label is 1"
+        SetError, match=r"set 1 is.* same as the training set 'e', whose label is 1"
     ):
         model.add([new[0], X[4].astype(np.float32)], 2)
-    with pytest.raises(SetError, match="set 2 is the same as set 0, whose label is 2"):
+    with pytest.raises(SetError, match=r"set 2 is.* same as set 0, whose label is 2"):
         model.add([*new, new[0]], [2, 2, 3])
     assert len(model.model_.labels) == 6
 

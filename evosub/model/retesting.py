@@ -32,6 +32,8 @@ def retested(union: "Model", updated: "Model", before: Array, after: Array) -> H
         earlier = None  # these were validation sets, which the model does not hold
     eligible = ~before | (earlier is None)
     eligible[earlier.owners if earlier else []] = True
+    if not (eligible & after).any():
+        return None
     trial = Trial(union, np.flatnonzero(eligible & after))
     then, now = trial.run([before & (earlier is not None), after])
     if now is None:

@@ -116,7 +116,7 @@ def _groups(model: "Model", n: int, given: Array | None) -> Array:
         if model.labels[twin] != model.labels[i]:
             other = twin - n if twin >= n else f"the training set {model.name(twin)!r}"
             problem = f", whose label is {label!r}; a set cannot have two labels"
-            raise SetError(i - n, " is the same as ", other, problem)
+            raise SetError(i - n, " is, to this model, the same as ", other, problem)
     return np.array(groups)
 
 
