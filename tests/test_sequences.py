@@ -75,6 +75,11 @@ def test_stretches_leave_no_row_out(n_rows, usual):
     assert {*map(len, cut.sets)} == {usual if n_rows > 1.5 * usual else n_rows}
 
 
+def test_an_outlier_among_lengths_that_vary_widely_is_still_one_thing():
+    cut = Stretches([np.ones((220, 1)), np.ones((2000, 1))], [*range(20, 100)])
+    assert cut.counts[0] == 1 < cut.counts[1]
+
+
 @pytest.mark.parametrize("kind", [Auto, Evolved])
 @pytest.mark.parametrize("amplitudes", [(0, 0), (0, 1), (6, 6)])
 def test_a_sensor_that_moves_much_less_or_more_is_a_stranger(kind, amplitudes, tmp_path):

@@ -10,7 +10,7 @@ import numpy as np
 
 from evosub.geometry.sets import Array, SetError
 
-LONG = 1.5  # a set is cut if it is more than this many times as long as any training set
+LONG = 1.5  # a set is cut if it is more than this many times as long as training sets of one length
 SURE = 4  # a stretch is sure of its own class if that is this many times as probable as the other
 
 
@@ -24,7 +24,9 @@ class Stretches:
         self.whole, self.usual = sets, int(np.median(lengths or [0]))
         self.starts: list[Array] = []
         self.sets: list[Array] = []
-        longest = LONG * max(lengths, default=np.inf)
+        # Where lengths vary, as those of words do, a much longer set may still be one thing.
+        short, long = np.quantile(lengths or [1], [0.1, 0.9])
+        longest = LONG * max(lengths, default=np.inf) * long / short
         for values in sets:
             size = self.usual if len(values) > longest else len(values)
             spare = len(values) - size
