@@ -61,6 +61,8 @@ def commands(folder: Path, X: list[np.ndarray], y: np.ndarray) -> Iterator[tuple
     """The video has a frame for each image, and the table as many rows."""
     run, one = partial(command, folder), "photos/class0/set0"
     write_video(folder / "video.mp4", X)
+    turned = [np.rot90(images, axes=(1, 2)) for images, label in zip(X, y) if label == 0]
+    write_photos(folder / "more", turned, y)
     write_table(folder / "table.csv", max(10, len(X) // 5), 50)
     write_table(folder / "set.csv", 1, 50)
     importing = partial(python, folder, "-c", "import sklearn.svm")
@@ -72,7 +74,7 @@ def commands(folder: Path, X: list[np.ndarray], y: np.ndarray) -> Iterator[tuple
     yield "The same with `--top 3`", run(f"predict m {one} --top 3")
     yield "The same with `--picture`", run(f"predict m {one} --picture near.png")
     yield "`evosub predict --window 10`, a video", run("predict m video.mp4 --window 10", 1)
-    yield "`evosub add`, one class", run("add m photos/class0 --label new", 1)
+    yield "`evosub add`, one class", run("add m more/class0 --label new", 1)
     yield "`evosub remove`, one class", run("remove m new", 1)
     run("fit table.csv --model t", 1)
     yield "`evosub predict`, one set in a table", run("predict t set.csv")
